@@ -93,7 +93,8 @@ def run(*command: "str | Path", live: bool = False) -> None:
             return
         output = said.decode(errors="replace")
     except OSError as error:
-        print(output := str(error), file=sys.stderr)
+        output = str(error)
+        print(output, file=sys.stderr)
     sys.exit(f"Installing failed. {advice_for(output)} Then run this again.")
 
 

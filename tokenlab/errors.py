@@ -17,7 +17,8 @@ class TokenlabError(Exception):
     """
 
     def __init__(self, cause: str = "", advice: str = "", *, setting: str = "") -> None:
-        self.cause, self.advice, self.setting = _shortened(str(cause)), advice, setting
+        self.cause = _shortened(str(cause))
+        self.advice, self.setting = advice, setting
         super().__init__(_shortened(f"{cause} {advice}".rstrip()))
 
 

@@ -223,7 +223,8 @@ def whole_reply(lines: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def _for_ollama(messages: Sequence[Message]) -> Iterator[dict[str, Any]]:
     names: dict[Any, str] = {}  # Ollama ties a result to its call by the tool's name
     for number, given in enumerate(checked_list(messages), start=1):
-        message = tidy_message(given, place := f"Message {number}")
+        place = f"Message {number}"
+        message = tidy_message(given, place)
         new = {"role": message["role"], "content": _text(message.get("content", ""), place)}
         if message.get("reasoning"):
             new["thinking"] = message["reasoning"]
@@ -327,7 +328,8 @@ def answers(
         content = None if body is None else json.dumps(body, allow_nan=False, default=plain)
     except (TypeError, ValueError) as error:
         raise TokenlabError(f"Ollama takes plain JSON, and this request is not: {error}.") from None
-    method, headers = "POST" if content else "GET", {"Content-Type": "application/json"}
+    method = "POST" if content else "GET"
+    headers = {"Content-Type": "application/json"}
     try:
         with (
             http_client(url, timeout) as client,

@@ -175,14 +175,16 @@ class ReplyParser:
                 self._events = [Event("thought", event.value) for event in self._events]
                 self._has_thought = True
         self.state = new
-        self._has_thought |= new in ("channel", "thought")
+        if new in ("channel", "thought"):
+            self._has_thought = True
 
     def _end_channel_name(self, line_end: str) -> None:
         if (name := "".join(self._parts[0])).strip() != "thought":
             self._events.append(Event("thought", name + line_end))
 
     def _end_call(self) -> None:
-        parts, number = ["".join(part) for part in self._parts], len(self._calls) + 1
+        parts = ["".join(part) for part in self._parts]
+        number = len(self._calls) + 1
         try:
             name, arguments = (
                 read_qwen_call("".join(parts)) if self.dialect == "qwen" else read_gemma_call(parts)

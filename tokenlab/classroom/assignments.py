@@ -155,7 +155,8 @@ class _Lesson:
     """A lesson in the homework's language, which hands out copies of its cells."""
 
     def __init__(self, number: str, language: str) -> None:
-        notebook = read_notebook(path := find_lesson(number))
+        path = find_lesson(number)
+        notebook = read_notebook(path)
         translate_prose(notebook, path.stem, language)
         drop_solution_links(notebook)
         self.cells = notebook.cells
@@ -238,7 +239,8 @@ def _without_links(text: str) -> str:
 
 def _from_instructor(heading: str, exercise: Exercise, say: Say) -> list[NotebookNode]:
     """Examples, with the right answers and each mistake's. None of the instructor's code."""
-    name, cases = exercise.name, sorted(exercise.cases(seeded(0)), key=lambda c: len(repr(c)))
+    name = exercise.name
+    cases = sorted(exercise.cases(seeded(0)), key=lambda c: len(repr(c)))
     cases = cases[:: math.ceil(len(cases) / MOST_EXAMPLES) or 1]
     answers = [outcome(exercise.expected, case) for case in cases]
     errors = [answer for answer in answers if isinstance(answer, BaseException)]

@@ -40,7 +40,8 @@ def edition(notebook: NotebookNode, name: str, language: str, solutions: bool) -
     if name.startswith(("00_", "two_hours")):
         notebook.cells[0].source += f"\n\n> {say(ABOUT)}"
     if (name, language) == ("glossary", "zh"):
-        cell, title = notebook.cells[0], say("The Chinese terms, in the order of pinyin")
+        cell = notebook.cells[0]
+        title = say("The Chinese terms, in the order of pinyin")
         index = f"<details><summary>{title}</summary>\n\n{pinyin.index(cell.source)}\n\n</details>"
         cell.source = cell.source.replace("\n|", f"\n{index}\n\n|", 1)
     if code and "tokenlab.exercises" in code[0].source and "use_language" not in code[0].source:
@@ -70,7 +71,8 @@ def translate_outputs(cell: NotebookNode, wording: Wording) -> None:
     """Views are translated. A plot, or what was printed, gets a caption."""
     outputs = []
     for output in cell.outputs:
-        data, caption = output.get("data", {}), wording.under_print(output.get("text", ""))
+        data = output.get("data", {})
+        caption = wording.under_print(output.get("text", ""))
         if "text/html" in data:
             data["text/html"] = wording.beside_menus(wording.view(data["text/html"]))
         elif "image/png" in data:

@@ -41,20 +41,23 @@ def audit(args: argparse.Namespace) -> int:
     and is cut at --max-length. A record that is plain text is taken as it is, with loss on all of
     it. The exit status is 1 if there are findings.
     """
-    longest, tok = at_least(1, args.max_length, "--max-length"), chosen_tokenizer(args.tokenizer)
+    longest = at_least(1, args.max_length, "--max-length")
+    tok = chosen_tokenizer(args.tokenizer)
     files, protocol = matching_files(args.files), Protocol(tok)
     lengths: Counter[int] = Counter()
     kinds: Counter[str] = Counter()
     trained = records = 0
     bar = progress(stream_examples(files, args.limit, args.encoding, args.field), "Auditing")
     for record in bar:
-        records, faults = records + 1, {}
+        records += 1
+        faults = {}
         if isinstance(record.value, dict) and not protocol.printed:
             render(tok, [{"role": "user", "content": ASKED}])  # with no template, say so once
         try:
             samples = list(_samples(tok, record.checked()))
         except TokenlabError as error:
-            samples, faults["bad_record"] = [], str(record.fault or error)
+            samples = []
+            faults["bad_record"] = str(record.fault or error)
         for sample in samples:
             lengths[len(sample)] += 1
             trained += sum(label != IGNORE for label in sample.labels[1:longest])

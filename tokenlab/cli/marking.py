@@ -266,7 +266,8 @@ def _write_gradebook(book: Gradebook, grades: list[Grade], sheet: Path) -> None:
         _show(f"The {total:g} points are scaled to that column's maximum, {book.maximum:g}.")
     changes = []
     for who, points in sure:
-        before, after = number_in(who.row.get(book.column, "")), book.scaled(points, total)
+        before = number_in(who.row.get(book.column, ""))
+        after = book.scaled(points, total)
         if before not in (None, after):
             changes.append(f"{who.name} from {before:g} to {after:g}")
     _show_all("The import would change these grades", changes)

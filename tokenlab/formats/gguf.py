@@ -160,11 +160,9 @@ class Vocabulary:
 
     def _added(self) -> list[AddedToken]:
         # Gemma 4's tool and channel markers are special. GGUF demotes them, to have them printed.
-        special = (
-            {spm.CONTROL, spm.UNKNOWN, spm.USER_DEFINED}
-            if self.model == "gemma4"
-            else {spm.CONTROL, spm.UNKNOWN}
-        )
+        special = {spm.CONTROL, spm.UNKNOWN}
+        if self.model == "gemma4":
+            special.add(spm.USER_DEFINED)
         markers = {i for i in self.roles.values() if self.tokens[i].startswith("<")}
         return [
             AddedToken(i, token, special=kind in special or i in markers)
@@ -207,7 +205,8 @@ class Vocabulary:
         return len(scores) == len(self.tokens) and len(normal) > 1 and whole_numbers
 
     def scored_bpe(self) -> BPE:
-        added, scores = {token.id for token in self.added}, self._list("scores", float, int)
+        added = {token.id for token in self.added}
+        scores = self._list("scores", float, int)
         pieces = [
             spm.Piece(i, token, score, spm.BYTE if token in spm.BYTE_OF else kind)
             for i, (token, score, kind) in enumerate(zip(self.tokens, scores, self.types))
@@ -215,9 +214,9 @@ class Vocabulary:
         ]
         if len({piece.text for piece in pieces}) < len(pieces):
             raise damaged(self.source, "a token stands in it twice")
-        unknown_id = (
-            self.types.index(spm.UNKNOWN) if spm.UNKNOWN in self.types else self.roles.get("unk")
-        )
+        unknown_id = self.roles.get("unk")
+        if spm.UNKNOWN in self.types:
+            unknown_id = self.types.index(spm.UNKNOWN)
         return scored_bpe(pieces, unknown_id, self.source)
 
     def _value(self, key: str, kind: type) -> Any:
@@ -298,10 +297,10 @@ def _tokenizer(vocabulary: Vocabulary, name: str) -> Tokenizer:
     normalizers: list[Step]
     if vocabulary.model == "gpt2":
         normalizers = [UnicodeForm("NFC")] if splits.nfc else []
+    elif vocabulary.adds_prefix:
+        normalizers = [spm.DUMMY_PREFIX, spm.MARK_SPACES]
     else:
-        normalizers = (
-            [spm.DUMMY_PREFIX, spm.MARK_SPACES] if vocabulary.adds_prefix else [spm.MARK_SPACES]
-        )
+        normalizers = [spm.MARK_SPACES]
     return Tokenizer(
         scheme,
         name,

@@ -165,9 +165,9 @@ def _json_object(path: Path, parse_float: Callable[[str], float] = float) -> Jso
     except json.JSONDecodeError as error:
         cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         cut = cut or (len(text) - error.pos < 6 and not text.rstrip().endswith("}"))
-        problem = (
-            "cut off" if cut and error.msg != "Extra data" else f"not valid JSON ({error.msg})"
-        )
+        problem = f"not valid JSON ({error.msg})"
+        if cut and error.msg != "Extra data":
+            problem = "cut off"
         raise TokenlabError(
             f"{path} is {problem} at line {error.lineno:,}, column {error.colno:,}. "
             "Download or save it again."

@@ -108,7 +108,8 @@ def _check_layout(header: dict[str, Any], room: int) -> None:
 
 
 def _tensor(file: BinaryIO, start: int, entry: dict[str, Any], mapped: bool) -> np.ndarray:
-    stored, start = np.dtype(STORED_AS[entry["dtype"]]), start + entry["data_offsets"][0]
+    stored = np.dtype(STORED_AS[entry["dtype"]])
+    start += entry["data_offsets"][0]
     if mapped and stored == np.float32:
         with suppress(OSError):  # some network drives cannot map a file
             return np.asarray(np.memmap(file, stored, "r", start, tuple(entry["shape"])))
@@ -136,7 +137,8 @@ def header_for(shapes: Mapping[str, Sequence[int]], more: Mapping[str, Any] | No
     entries, start = dict(more or {}), 0
     for name, shape in shapes.items():
         end = start + bytes_for(shape)
-        entries[name], start = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}, end
+        entries[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
+        start = end
     header = json.dumps(entries).encode()
     header += b" " * (-len(header) % 8)  # so that the numbers start on a multiple of eight
     return len(header).to_bytes(8, "little") + header

@@ -28,7 +28,8 @@ def save(tok: Tokenizer, folder: str | os.PathLike[str], overwrite: bool = False
         files = _files(tok)
     except TokenlabError as error:
         raise TokenlabError(f"Cannot save {tok.name}: {error}") from None
-    with saving_into(folder := Path(folder).expanduser()):
+    folder = Path(folder).expanduser()
+    with saving_into(folder):
         _write(tok, files, folder, overwrite)
 
 

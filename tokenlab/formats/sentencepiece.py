@@ -260,8 +260,9 @@ def empty_model() -> Any:
 
 
 def normalizers(spec: Any, symbols: Sequence[str], source: str) -> list[Step]:
-    table = [PieceTable(f"normalize ({spec.name})", spec.precompiled_charsmap, tuple(symbols))]
-    table = table if spec.precompiled_charsmap else []
+    table = []
+    if spec.precompiled_charsmap:
+        table = [PieceTable(f"normalize ({spec.name})", spec.precompiled_charsmap, tuple(symbols))]
     try:
         space = table[0].apply(" ") if table else " "
     except (RuntimeError, OSError, ValueError):

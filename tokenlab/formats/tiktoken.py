@@ -6,7 +6,7 @@ The file holds neither the pattern nor the special tokens, so we read only encod
 import hashlib
 import io
 from binascii import a2b_base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +54,8 @@ def read_tiktoken(path: Path, name: str) -> Tokenizer:
     """The tokenizer in a .tiktoken file."""
     with path.open("rb") as file:
         data = file.read(READ_AT_MOST).replace(b"\r\n", b"\n")  # Git on Windows changes line ends
-    encoding, lines = _identified(data, path, name), map(bytes.split, io.BytesIO(data))
+    encoding = _identified(data, path, name)
+    lines = map(bytes.split, io.BytesIO(data))
     vocab = {a2b_base64(token): int(rank) for token, rank in lines}
     return from_ranks(vocab, encoding.pattern, encoding.special_ids, name)
 
@@ -73,14 +74,17 @@ def from_ranks(
 
 def _ranks(vocab: dict[bytes, int]) -> Mapping[Pair, int]:
     """What `bpe.pair_ranks` gives, without ever holding all the pairs as objects."""
-    merges = (
-        (left, right, token_id, token_id)
-        for token, token_id in vocab.items()
-        for cut in range(1, len(token))
-        if (left := vocab.get(token[:cut])) is not None
-        and (right := vocab.get(token[cut:])) is not None
-    )
-    return ranks_from_ids(vocab, np.fromiter(chain.from_iterable(merges), np.uint32).reshape(-1, 4))
+    numbers = np.fromiter(chain.from_iterable(_merges(vocab)), np.uint32)
+    return ranks_from_ids(vocab, numbers.reshape(-1, 4))
+
+
+def _merges(vocab: dict[bytes, int]) -> Iterator[tuple[int, int, int, int]]:
+    """The ids of two tokens and of the third that they spell, whose id is also the rank."""
+    for token, token_id in vocab.items():
+        for cut in range(1, len(token)):
+            left = vocab.get(token[:cut])
+            if left is not None and token[cut:] in vocab:
+                yield left, vocab[token[cut:]], token_id, token_id
 
 
 def _identified(data: bytes, path: Path, name: str) -> Encoding:

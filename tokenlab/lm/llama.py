@@ -52,10 +52,8 @@ class KVCache:
 
     def _check(self, config: "Config", rows: int) -> None:
         shapes = [keys.shape for keys, _ in self.layers.values()]
-        if (
-            shapes
-            and shapes != [(rows, config.key_heads, 1, len(self), config.head_size)] * config.layers
-        ):
+        expected = rows, config.key_heads, 1, len(self), config.head_size
+        if shapes and shapes != [expected] * config.layers:
             raise TokenlabError(
                 "This cache was filled by another model, another number of sequences or a call "
                 "that was interrupted. Start a new one with lm.KVCache()."

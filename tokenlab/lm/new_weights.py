@@ -61,7 +61,8 @@ def add_lora(model: Llama, rank: int = 4, seed: int = 0) -> Llama:
     """LoRA: each matrix W of the layers learns as W + B @ A. The two tables get no adapter."""
     if has_lora(model):
         raise TokenlabError("This model has adapters already. Add them to the one it came from.")
-    rank, rng = at_least(1, rank, "rank"), np.random.default_rng(at_least(0, seed, "seed"))
+    rank = at_least(1, rank, "rank")
+    rng = np.random.default_rng(at_least(0, seed, "seed"))
     weights = dict(model.weights)
     for name, matrix in model.weights.items():
         if name.startswith("layers.") and matrix.ndim == 2:
@@ -95,7 +96,8 @@ def resize_embeddings(
     `init` is "mean", "pieces", "random" or "zeros". Rows of old ids stay exactly as they are.
     """
     one_of(["mean", "pieces", "random", "zeros"], init, "init")
-    new_ids, rng = added_ids(old, new), np.random.default_rng(at_least(0, seed, "seed"))
+    new_ids = added_ids(old, new)
+    rng = np.random.default_rng(at_least(0, seed, "seed"))
     old_ids = known_ids(old.ids, len(model.embeddings), f"The tokenizer {old.name}")
     # The highest id decides, not vocab_size: ids may have gaps. A table that is already larger,
     # as many are for speed, keeps its size, and the new token takes over a spare row.
@@ -104,7 +106,8 @@ def resize_embeddings(
     for name in ["embeddings"] if model.tied else ["embeddings", "head"]:
         table = weights[name]
         used = table[old_ids]  # spare rows and gaps were never trained, so they do not count
-        mean, spread = used.mean(axis=0), (used.std(axis=0) if init == "random" else 0)
+        mean = used.mean(axis=0)
+        spread = used.std(axis=0) if init == "random" else 0
         weights[name] = np.concatenate([table, np.tile(mean, (extra, 1))])
         for token_id in new_ids:
             if init == "pieces" and (pieces := old_pieces(old, new, token_id)):

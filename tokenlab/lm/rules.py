@@ -77,9 +77,12 @@ def count_uses(token_id: int, samples: list[Sample]) -> Uses:
     read = written = last = 0
     for sample in samples:
         for here, label, following in zip(sample.ids, sample.labels, [*sample.labels[1:], IGNORE]):
-            read += here == token_id and label == IGNORE
-            written += label == token_id
-            last += label == token_id and following == IGNORE
+            if label == token_id:
+                written += 1
+                if following == IGNORE:
+                    last += 1
+            elif here == token_id and label == IGNORE:
+                read += 1
     return Uses(read, written, last)
 
 

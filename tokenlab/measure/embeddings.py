@@ -213,7 +213,8 @@ def pca(vectors: np.ndarray) -> Projection:
     if _distinct(vectors) == 1:
         raise TokenlabError("These words all have the same vector. Add a different word.")
     fitted = PCA(min(2, vectors.shape[1]), svd_solver="full").fit(vectors)
-    points, kept = np.zeros((len(vectors), 2)), [*fitted.explained_variance_ratio_, 0]
+    points = np.zeros((len(vectors), 2))
+    kept = [*fitted.explained_variance_ratio_, 0]
     for axis, values in enumerate(fitted.transform(vectors).T):
         # An axis may point either way. Turn it so that the first point off zero is negative.
         off_zero = values[np.abs(values) > 1e-9 * np.abs(vectors).max()]

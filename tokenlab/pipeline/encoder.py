@@ -89,7 +89,8 @@ class AddedTokenFinder:
             if stays_text and stays_text(token, text[start:end]):
                 place = start + 1
                 continue
-            place, neighbours = end, text[max(start - 1, 0) : start] + text[end : end + 1]
+            place = end
+            neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
             if token.single_word and _WORD_CHARACTER.search(neighbours):
                 continue
             if token.lstrip and done < start and (run := _SPACES_BEFORE.match(text, done, start)):

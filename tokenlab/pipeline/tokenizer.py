@@ -97,7 +97,8 @@ class Tokenizer(Picklable):
     def stages(self, text: str, allow_special: bool = False) -> Stages:
         """What each stage of the pipeline makes of the text."""
         encoder = self._encoder(allow_special)
-        tokens, segments = self._tokens(encoder, text), list(encoder.raw.split(text))
+        tokens = self._tokens(encoder, text)
+        segments = list(encoder.raw.split(text))
         return Stages(
             segments=[part for part, _ in segments],
             normalized=[part if added else encoder.normalize(part) for part, added in segments],

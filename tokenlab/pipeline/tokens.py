@@ -78,13 +78,13 @@ def token_spans(chunk: Traced, ids: Sequence[int], scheme: Scheme) -> list[Span]
     spans, end = [], 0
     for index, token_id in enumerate(ids):
         if token_id == scheme.unknown_id:
-            start, following = end, ids[index + 1] if index + 1 < len(ids) else None
-            if following is None:
+            start = end
+            if index + 1 == len(ids):
                 end = len(data)
-            elif following == token_id:
+            elif ids[index + 1] == token_id:
                 end = start + len(chunk[owner[start] : owner[start] + 1].encode())
             else:
-                end = max(data.find(scheme.tokens[following], start + 1), start + 1)
+                end = max(data.find(scheme.tokens[ids[index + 1]], start + 1), start + 1)
         else:
             start = max(data.find(scheme.tokens[token_id], end), end)
             end = start + len(scheme.tokens[token_id])

@@ -125,10 +125,10 @@ def pair_ranks(token_ranks: Mapping[bytes, int]) -> dict[Pair, int]:
     """tiktoken and SentencePiece rank tokens: any two tokens that spell a third take its rank."""
     shared = {token: token for token in token_ranks}  # a new copy in each pair would fill memory
     return {
-        (left, right): rank
+        (shared[left], shared[right]): rank
         for token, rank in token_ranks.items()
-        for cut in range(1, len(token))
-        if (left := shared.get(token[:cut])) and (right := shared.get(token[cut:]))
+        for left, right in _halves(token)
+        if left in shared and right in shared
     }
 
 

@@ -40,7 +40,8 @@ def training_steps(
     words = {single_characters(word): count for word, count in word_counts.items()}
     pairs, pieces = count_pairs(words), count_pieces(words)
     while pairs:
-        yield (best := choose(pairs, pieces))
+        best = choose(pairs, pieces)
+        yield best
         # Only the words that hold the pair change, so only they are counted again.
         changing = [word for word in words if best[0] in word and best in pairwise(word)]
         before = {word: words.pop(word) for word in changing}

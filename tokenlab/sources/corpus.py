@@ -74,7 +74,8 @@ def stream_corpus(
     A long text file comes in parts, if that cannot change what the trainer learns.
     """
     may_cut = pattern in NAMED and not any(regex.search(_BREAK, token) for token in special_tokens)
-    paths, fields, empty = _paths(path_or_paths), _fields(field), True
+    paths, fields = _paths(path_or_paths), _fields(field)
+    empty = True
 
     make = partial(records.documents, fields=fields)
     of_file = partial(_any_file, make=make, encoding=encoding, fields=fields, may_cut=may_cut)

@@ -68,7 +68,8 @@ def text_blocks(path: Path, encoding: str | None) -> Iterator[str]:
                     line += block.count("\n", 0, suspect.start())
                     raise _unreadable(f"{path}, line {line}", text.encoding, block)
                 yield block
-                line, block = line + block.count("\n"), text.read(BLOCK)
+                line += block.count("\n")
+                block = text.read(BLOCK)
     except (EOFError, zlib.error):
         raise TokenlabError(
             f"{path} is cut off or damaged.", "Download or pack it again."

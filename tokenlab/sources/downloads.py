@@ -111,13 +111,15 @@ def _is_on(variable: str) -> bool:
 
 def _patiently(step: Callable[[], T], received: Callable[[], int] = lambda: 0) -> T:
     """Try the step again after a mishap: three times, and anew whenever more was received."""
-    furthest, since, pauses = received(), time.monotonic(), list(PAUSES)
+    furthest, since = received(), time.monotonic()
+    pauses = list(PAUSES)
     while True:
         try:
             return step()
         except (httpx.TransportError, httpx.HTTPStatusError) as error:
             if received() > furthest:
-                furthest, since, pauses = received(), time.monotonic(), list(PAUSES)
+                furthest, since = received(), time.monotonic()
+                pauses = list(PAUSES)
             pause = pauses.pop(0) if pauses else inf
             if isinstance(error, httpx.HTTPStatusError):
                 pause = max(pause, _wait_asked(error.response))
@@ -254,9 +256,8 @@ def _explained(error: Exception, download: Download) -> Unavailable:
             return Unavailable(cause, "Set SSL_CERT_FILE.")
         return Unavailable(f"{_host(error.request)} cannot be reached{way} ({error}).", advice)
     if isinstance(error, httpx.RequestError) and not isinstance(error, httpx.LocalProtocolError):
-        what = (
-            "redirects without end" if isinstance(error, httpx.TooManyRedirects) else "was cut off"
-        )
+        is_endless = isinstance(error, httpx.TooManyRedirects)
+        what = "redirects without end" if is_endless else "was cut off"
         return Unavailable(f"the transfer from {error.request.url.host} {what}.", advice)
     return Refused("the address (HF_ENDPOINT) or the hub token is malformed.", "Correct it.")
 

@@ -124,7 +124,8 @@ def _named(path: Path, name: str, layers: Layers = ()) -> Tokenizer:
         files = sorted([*path.iterdir(), *path.glob(f"{TEMPLATES}/*")]) if path.is_dir() else [path]
         stamps = [(file.name, file.stat()) for file in files if file.is_file()]
     stamped = tuple((n, status.st_size, status.st_mtime_ns) for n, status in stamps)
-    original, shared = versions = _read_once(path, name, stamped, layers)
+    versions = _read_once(path, name, stamped, layers)
+    original, shared = versions
     if shared.config != original.config:  # a caller has changed it, which must not reach the next
         shared = versions[1] = original.with_name(name)
     return shared
@@ -202,13 +203,12 @@ def _tokenizer_layers(manifest: Path, blobs: Path, name: str) -> Layers:
         builds = [build for build in listed if "digest" not in build or blob(build).is_file()]
         choices: list[Layers] = []
         for build in builds:
-            layers = (json.loads(blob(build).read_bytes()) if "digest" in build else build)[
-                "layers"
-            ]
-            named = {layer.get("name"): layer for layer in layers or []}
+            described = json.loads(blob(build).read_bytes()) if "digest" in build else build
+            layers = described["layers"] or []
+            named = {layer.get("name"): layer for layer in layers}
             if "tokenizer.json" in named:  # first, as it says how to split text. GGUF may not
                 choices.insert(0, tuple((n, blob(named[n])) for n in NAMED_LAYERS if n in named))
-            for layer in layers or []:
+            for layer in layers:
                 if layer["mediaType"] == MODEL_LAYER:
                     choices.append((("model.gguf", blob(layer)),))
         for choice in choices:

@@ -185,10 +185,12 @@ def _message(given: Any, place: str) -> Message:
 def _with_our_names(given: dict[str, Any]) -> Message:
     """ShareGPT has other names. LLaMA-Factory also keeps calls and thoughts in the content."""
     message = {key: value for key, value in given.items() if key not in ("from", "value")}
-    role, content = given.get("from") or given.get("role"), given.get("content", given.get("value"))
+    role = given.get("from") or given.get("role")
+    content = given.get("content", given.get("value"))
     if role == "function_call" and content:
         if isinstance(content, str) and (thought := _THOUGHT.match(content)):
-            message["reasoning"], content = thought[1].strip(), content[thought.end() :]
+            message["reasoning"] = thought[1].strip()
+            content = content[thought.end() :]
         written = content if isinstance(content, str) else json.dumps(content)
         message["tool_calls"], content = [written], ""
     elif role in ("assistant", "gpt") and isinstance(content, list):

@@ -125,7 +125,8 @@ class _Window:
             raise _broken(f"the record is longer than {MAX_RECORD:,} characters")
         for block in self.blocks:
             parts.append(block)
-            if (added := added + len(block)) > len(parts[0]):
+            added += len(block)
+            if added > len(parts[0]):
                 break
         if added:
             self.text, self.at = "".join(parts), 0

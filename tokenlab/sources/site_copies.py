@@ -25,7 +25,8 @@ NOT_OFFERED = "this site does not offer it"
 
 def publish(files: Iterable[tuple[str, Path]], site: Path) -> None:
     """Write each file as the parts NAME.0, NAME.1 and so on, and an index of how many there are."""
-    (folder := site / FOLDER).mkdir()
+    folder = site / FOLDER
+    folder.mkdir()
     counts: dict[str, int] = {}
     for name, path in files:
         (folder / name).parent.mkdir(exist_ok=True)

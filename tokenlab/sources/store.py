@@ -175,7 +175,8 @@ def _snapshots(download: Download, any_revision: bool) -> list[Path]:
     caches = from_environment("XDG_CACHE_HOME") or Path(expanduser("~/.cache"))  # noqa: PTH111
     hub = from_environment("HF_HUB_CACHE") or from_environment("HUGGINGFACE_HUB_CACHE")
     hub = hub or (from_environment("HF_HOME") or caches / "huggingface") / "hub"
-    home, commit = hub / f"models--{download.repository.replace('/', '--')}", download.revision
+    home = hub / f"models--{download.repository.replace('/', '--')}"
+    commit = download.revision
     try:
         if (branch := home / "refs" / commit).exists():
             commit = branch.read_text(encoding="ascii").strip()

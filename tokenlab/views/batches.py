@@ -108,7 +108,8 @@ def mask_picture(tok: Tokenizer, batch: Batch, mask: np.ndarray) -> Html:
             shape("text", label, transform=turned, font_size=FONT, text_anchor="start"),
         ]
         for read, seen in enumerate(mask[reader]):
-            left, leak = margin + read * CELL, seen and samples[reader] not in (samples[read], -1)
+            left = margin + read * CELL
+            leak = seen and samples[reader] not in (samples[read], -1)
             fill = PALETTE[0] if seen else "#e6e6e6"
             if leak:
                 fill = PALETTE[5]
@@ -116,7 +117,8 @@ def mask_picture(tok: Tokenizer, batch: Batch, mask: np.ndarray) -> Html:
             if leak:
                 shapes.append(shape("path", d=f"M{left + 4} {top + 4}l9 9m0-9l-9 9", stroke="#fff"))
                 leaks += 1
-    side, summary = margin + len(ids) * CELL + PAD, f"Leaks between samples (×): {leaks}"
+    side = margin + len(ids) * CELL + PAD
+    summary = f"Leaks between samples (×): {leaks}"
     return stack(card(side, side, shapes, f"An attention mask. {summary}"), summary)
 
 

@@ -83,15 +83,18 @@ def _pair(pair: Pair) -> Html:
 
 def _word(word: Word, count: int, newest: bytes) -> Html:
     chips = (
-        chip(
-            token,
-            colour=1 if token == newest else 4 if len(token) > 1 else 6,
-            special=token == newest,
-        )
+        chip(token, colour=_colour(token == newest, len(token) > 1), special=token == newest)
         for token in word[:MOST_TREE_BYTES]
     )
-    times = "…" * (len(word) > MOST_TREE_BYTES) + f"×{count}"
+    times = f"…×{count}" if len(word) > MOST_TREE_BYTES else f"×{count}"
     return tag("span", *chips, tag("small", times), style="display:inline-block;margin-right:14px")
+
+
+def _colour(stands_out: bool, is_merged: bool) -> int:
+    """Orange, blue for any other merged token, and grey for a single byte."""
+    if stands_out:
+        return 1
+    return 4 if is_merged else 6
 
 
 def encoding_table(tokenizer: Tokenizer, word: str) -> Html:
@@ -115,7 +118,8 @@ def merge_tree(tokenizer: Tokenizer, word: str) -> Html:
     for before, after in zip(steps, steps[1:]):
         at = _changed(before, after)
         left, right = row[at], row[at + 1]
-        level, rank = 1 + max(left[2], right[2]), scheme.ranks[before[at], before[at + 1]]
+        level = 1 + max(left[2], right[2])
+        rank = scheme.ranks[before[at], before[at + 1]]
         row[at : at + 2] = [(left[0], right[1], level, after[at], rank)]
         nodes.append(row[at])
         parents[left] = parents[right] = level
@@ -124,7 +128,7 @@ def merge_tree(tokenizer: Tokenizer, word: str) -> Html:
     for node in sorted(nodes):
         start, end, level, token, rank = node
         reach = parents.get(node, top + 1) - 1  # a box grows upwards until it meets its parent
-        colour = tint(1 if node in row else 4 if level else 6)
+        colour = tint(_colour(node in row, level > 0))
         style = f"text-align:center;padding:4px 12px;border:2px solid {GREY};background:{colour}"
         text = tag("code", visible(token), style="background:none;font-size:1.14em")
         under = tag("div", tag("small", f"rank {rank:,}")) if level else ""

@@ -151,7 +151,8 @@ class Dissector(Panel):
                 return self._pasted(value["tokenizer"], value["pasted"])
             messages, tools = read_script(value["conversation"])
             _check_media(value["tokenizer"], messages)
-            asks, thinks = messages[-1].get("role") != "assistant", value["thinking"]
+            asks = messages[-1].get("role") != "assistant"
+            thinks = value["thinking"]
             return dissect(
                 value["tokenizer"], messages, tools or None, asks, enable_thinking=thinks
             )
@@ -207,7 +208,8 @@ class Dissector(Panel):
 
     def _keep_part(self, heard: "_Heard", why: Html | str) -> None:
         """The reply ended early. What had arrived goes into the conversation."""
-        box, part, outcome = self.controls["conversation"], heard.message(), ""
+        box, part = self.controls["conversation"], heard.message()
+        outcome = ""
         if part["content"] or part["tool_calls"]:
             box.value = write_reply(box.value, part)
             outcome = " The part that arrived is now in the Conversation box."

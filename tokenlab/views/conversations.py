@@ -207,7 +207,8 @@ def _token(leaf: tuple, completes: str, times: int, odd: bool, with_ids: bool) -
     if problem:
         text, meaning = f"⚠ {text}", problem
 
-    paint, title = fill(part, 0.3 if odd or with_ids else 0.1), f"id {token_id} · {meaning}"
+    paint = fill(part, 0.3 if odd or with_ids else 0.1)
+    title = f"id {token_id} · {meaning}"
     if control:
         text, edge = tag("b", text), f"2px solid {RED if problem else ''}"
     elif part == "structure":

@@ -122,7 +122,8 @@ def _sort_out(emb: Embeddings, text: str) -> tuple[list[str], list[Html]]:
         usable.append(word)
         if len(tokens := emb.tokens(word)) > 1:
             pieces = " + ".join(visible(token.bytes) for token in tokens[:8])
-            split.append(f"{_short(word)} = {pieces}{' + …' * (len(tokens) > 8)}")
+            more = " + …" if len(tokens) > 8 else ""
+            split.append(f"{_short(word)} = {pieces}{more}")
     remarks = [note(message) for message in refused[:3]]
     if len(refused) > 3:
         remarks.append(note(f"{len(refused) - 3} more words are left out as well."))

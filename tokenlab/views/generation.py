@@ -22,7 +22,7 @@ def odds_bars(tok: Tokenizer, odds: np.ndarray, title: str = "Next token", top: 
     ]
     if others := int(np.count_nonzero(odds)) - len(best):
         rest = np.delete(odds, best).sum()
-        label = f"{others:,} other{'s' * (others > 1)}"
+        label = "1 other" if others == 1 else f"{others:,} others"
         rows.append((label, _percent(rest), bar(rest, 6, track=True)))
     return _labelled(tok, table(rows, [title, "Probability", ""]))
 
@@ -202,8 +202,9 @@ def _row(x: int, y: int, values: Iterable[float]) -> Iterator[str]:
 
 
 def _arrow(start: int, end: int, y: int, label: str) -> Iterator[str]:
-    yield _line(f"M{start} {y}H{end + (8 if end < start else -8)}")
-    yield _head(end, y, 180 * (end < start))
+    points_left = end < start
+    yield _line(f"M{start} {y}H{end + 8 if points_left else end - 8}")
+    yield _head(end, y, 180 if points_left else 0)
     yield _text((start + end) // 2, y - 16, label, 16)
 
 

@@ -97,7 +97,8 @@ def premium_map(rows: Sequence[Measures], title: str) -> "Figure":
     image = axes.imshow(grid, norm=scale, cmap="cividis_r", aspect="auto")
     for (y, x), value in np.ndenumerate(grid):
         gap = "lost" if (names[y], texts[x]) in lost else "–"
-        label = gap if np.isnan(value) else f"{value:.{int(value < 9.95)}f}"
+        decimals = 1 if value < 9.95 else 0
+        label = gap if np.isnan(value) else f"{value:.{decimals}f}"
         ink = "white" if not np.isnan(value) and scale(value) > 0.45 else "black"
         axes.text(x, y, label, ha="center", va="center", color=ink, fontsize=11)
     labels = [plot_label(str(text)) for text in texts]

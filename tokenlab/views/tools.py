@@ -88,7 +88,8 @@ def _arrow(start: str, end: str, bend: int, taken: bool) -> list[str]:
         label = "a stop token"
     else:
         label = visible(markers[0]) if markers else "bad call"
-    middle, width = (tail + 2 * via + tip) / 4 - (8j if not bend else 0), text_width(label, 16)
+    middle = (tail + 2 * via + tip) / 4 - (8j if not bend else 0)
+    width = text_width(label, 16)
     x, y = round(middle.real), round(middle.imag)
     if _PLACES[start][0] == _PLACES[end][0] and not bend:  # beside an upright arrow, not on it
         x, y = x + (width // 2 + 10) * (-1 if x < 200 else 1), y + 6
@@ -128,7 +129,8 @@ def parser_stepper(tok: Tokenizer, reply: str, step: int = 0) -> Panel:
 
 def _after(tok: Tokenizer, tokens: list[Token], step: int) -> Html:
     """All that the parser knows after this many steps."""
-    parser, states, outcome = ReplyParser("gemma-4", tok), ["text"], ""
+    parser = ReplyParser("gemma-4", tok)
+    states, outcome = ["text"], ""
     events: list[Event] = []
     try:
         for token in tokens[:step]:
@@ -272,7 +274,8 @@ class OllamaAgent(Panel):
 
     def _run(self) -> None:
         question = self.controls["question"].value.strip()
-        name, host = self.controls["model"].value.strip(), self.controls["host"].address
+        name = self.controls["model"].value.strip()
+        host = self.controls["host"].address
 
         def model(messages: list[Message], tools: list[dict[str, Any]]) -> str | Message:
             self.show(lambda: stack(transcript(messages, name), f"Waiting for {name}…"))

@@ -43,8 +43,11 @@ def lattice(
         best = edge in paths[-1]
         # Single characters hang below the word, and longer pieces stand above it.
         y = ground - 8 - STOREY * storeys[edge] if edge in storeys else ground + 40
-        weight = round(1 + 5 * share[edge], 1) if shares else 5 if best else 1.3
-        number = f"{share[edge]:.0%}" if shares else _signed(edge.score)
+        if shares:
+            weight, number = round(1 + 5 * share[edge], 1), f"{share[edge]:.0%}"
+        else:
+            weight = 5 if best else 1.3
+            number = _signed(edge.score)
         faint = edge.end > reached
         arcs.append(_arc(edge, ground, y, weight, best, faint, dashed=edge.piece not in scores))
         labels += _label(edge, y, number, best, faint)
@@ -83,13 +86,15 @@ def _storeys(edges: list[Edge]) -> dict[Edge, int]:
 def _arc(
     edge: Edge, ground: int, y: int, weight: float, best: bool, faint: bool, dashed: bool
 ) -> str:
-    left, right, bend = _x(edge.start), _x(edge.end), COLUMN // 2
+    left, right = _x(edge.start), _x(edge.end)
+    bend = COLUMN // 2
+    grey = "#ddd" if faint else "#888"
     return shape(
         "path",
         d=f"M{left} {ground}Q{left} {y} {left + bend} {y}"
         f"H{right - bend}Q{right} {y} {right} {ground}",
         fill="none",
-        stroke=PALETTE[0] if best else "#ddd" if faint else "#888",
+        stroke=PALETTE[0] if best else grey,
         stroke_width=weight,
         stroke_dasharray="5 4" if dashed else "none",
     )
@@ -102,7 +107,8 @@ def _label(edge: Edge, y: int, number: str, best: bool, faint: bool) -> Iterator
     size = _size_to_fit(piece, COLUMN * len(edge.piece) - number_width - 16, 15)
     width = number_width + (text_width(piece, size) + 6 if piece else 0)
     left = (_x(edge.start) + _x(edge.end) - width) // 2
-    fill, border = ("#dcecf7", PALETTE[0]) if best else ("white", "#ddd" if faint else "#aaa")
+    grey = "#ddd" if faint else "#aaa"
+    fill, border = ("#dcecf7", PALETTE[0]) if best else ("white", grey)
     yield shape("rect", x=left, y=y - 11, width=width, height=22, rx=5, fill=fill, stroke=border)
     style = {"y": y + 5, "fill": "#aaa" if faint else INK, "font_weight": 700 if best else 400}
     if piece:

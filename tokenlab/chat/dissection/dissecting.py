@@ -97,7 +97,8 @@ def dissect(
         raise _other_vocabulary(tok, reply)
     tree = nest(leaves)
     if reply.get("done_reason") == "stop" and isinstance(last := tree.children[-1], Block):
-        last.problem, last.remark = "", last.remark or "finished: Ollama drops the stop token"
+        last.problem = ""
+        last.remark = last.remark or "finished: Ollama drops the stop token"
     return Dissection(tree, reply, borrowed, left_out)
 
 

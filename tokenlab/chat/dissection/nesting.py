@@ -90,9 +90,11 @@ class Block:
 
 
 def nest(leaves: Sequence[Leaf]) -> Block:
-    stack, header_end, began = [Block("conversation")], 0, False
+    stack = [Block("conversation")]
+    header_end, began = 0, False
     for place, leaf in enumerate(leaves):
-        kinds, closed_turn = [block.kind for block in stack], _just_closed(stack, leaves[place - 1])
+        kinds = [block.kind for block in stack]
+        closed_turn = _just_closed(stack, leaves[place - 1])
         if leaf.id is None:
             for block in stack[1:]:
                 block.remark = "continues in the part that is left out"

@@ -55,7 +55,8 @@ def read_pasted(text: str) -> Any:
 
 def _json_values(text: str) -> list[Any]:
     """A stream is one value after another."""
-    decoder, space, values, place = json.JSONDecoder(strict=False), re.compile(r"\s*"), [], 0
+    decoder, space = json.JSONDecoder(strict=False), re.compile(r"\s*")
+    values, place = [], 0
     while place < len(text):
         try:
             value, place = decoder.raw_decode(text, place)

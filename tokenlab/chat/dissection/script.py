@@ -179,7 +179,8 @@ class Session:
             raise TokenlabError("Type a name in the Model box.", "`ollama list` shows your models.")
         client = self._clients.setdefault(host, Ollama(host))
         # None leaves it to the model. True would be refused by one that cannot think.
-        thinking, options = None if think else False, {"num_predict": limit}
+        thinking = None if think else False
+        options = {"num_predict": limit}
 
         is_new = [message.get("role") for message in history] in ([], ["system"])
         goes_on = self._known == (client.host, model, history)

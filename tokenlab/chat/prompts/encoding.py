@@ -67,7 +67,8 @@ def _markers(tokens: tuple[str, ...], source: str, settings: tuple[str, ...]) ->
     """A template also prints words, such as a default system prompt. Those mark nothing."""
     strings = [*contents(source).written, *settings, *ROLES, *RESULT_ROLES, *"0123456789"]
     parts = re.sub(r"\{\w*\}|%[sd]", "\0", "\0".join(["", *strings, ""]))  # format fills these in
-    lines, lowered = {line.strip() for line in re.split(r"[\0\n]", parts)}, parts.lower()
+    lines = {line.strip() for line in re.split(r"[\0\n]", parts)}
+    lowered = parts.lower()
 
     def is_marker(name: str) -> bool:
         if not any(map(str.isalnum, name)):  # spaces or punctuation
@@ -91,7 +92,8 @@ def _can_spell(marker: str, parts: str) -> bool:
 
 def guarded_tokens(tok: Tokenizer, text: str, controls: Sequence[AddedToken]) -> Tokens:
     """Tokenize a marked string in one go, with no control token in the spans that people wrote."""
-    plain, marks, control_ids = str.__str__(text), origins(text), {token.id for token in controls}
+    plain, marks = str.__str__(text), origins(text)
+    control_ids = {token.id for token in controls}
 
     def writers(start: int, end: int) -> set[Kind]:
         # A token may take in the space before it, and whoever wrote that did not write the token.

@@ -23,7 +23,8 @@ class Journal:
     """A file with a line of JSON for each marked work. Lines are only added."""
 
     def __init__(self, path: Path, marker: Marker, own: Iterable[Exercise]) -> None:
-        self.path, self.seed, self.settings = path, marker.seed, _settings(marker, own)
+        self.path, self.seed = path, marker.seed
+        self.settings = _settings(marker, own)
 
     def read(self, seed: int | None) -> dict[str, dict[str, Mark]]:
         """The latest marks by each work's key. With a seed, only those that it gave."""

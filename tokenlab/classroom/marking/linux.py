@@ -73,7 +73,8 @@ def _limit_files(readable: Sequence[str], listable: Sequence[str], own_folder: s
 
 def _drop_capabilities() -> None:
     """Root's powers, in case root is marking."""
-    header, none = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
+    none = (ctypes.c_uint32 * 6)()
     if ctypes.CDLL(None, use_errno=True).capset(header, none):
         raise OSError(ctypes.get_errno(), "root's powers could not be dropped")
 

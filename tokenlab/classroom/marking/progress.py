@@ -37,7 +37,8 @@ def progress(folder: Path) -> Iterator[str]:
                 if names := [name for name in statuses if statuses[name] == status]:
                     line += f"  {words} {', '.join(names)}"
         yield line
-        all_passed, all_exercises = all_passed + passed, all_exercises + len(statuses)
+        all_passed += passed
+        all_exercises += len(statuses)
     yield score.format(passed=all_passed, total=all_exercises)
     yield say("These are the saved results. To update them, run a check and save the notebook.")
 

@@ -225,7 +225,8 @@ def _text_cell(markdown: str, original: NotebookNode, folder: Path) -> NotebookN
         if not file.is_file() or not kind.startswith("image/"):
             warnings.warn(f"There is no picture {file}, so its slide will lack it.", stacklevel=2)
             return match[0]
-        start, data = match[0].removesuffix(address), base64.b64encode(file.read_bytes()).decode()
+        start = match[0].removesuffix(address)
+        data = base64.b64encode(file.read_bytes()).decode()
         if kind == "image/svg+xml":  # JupyterLab does not draw it as an attachment
             return f"{start}data:{kind};base64,{data}"
         name = f"picture-{len(pictures) + 1}{file.suffix}"

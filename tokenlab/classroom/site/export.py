@@ -123,7 +123,8 @@ def _copy_beside_pages(others: Mapping[str, Path], home: Path) -> None:
 
 def checked_url(url: str) -> str:
     """It is written into a command, so anything that a shell could act on is spelled with %."""
-    if not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[^?#]*)?", url := url.strip(), re.ASCII):
+    url = url.strip()
+    if not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[^?#]*)?", url, re.ASCII):
         raise TokenlabError(
             f"{url!r} is not a site's address. Write --url like https://example.org/course."
         )

@@ -44,7 +44,8 @@ def build_pages(
     own_pages = {"search", "playground"} if "playground" in offers else {"search"}
     if taken := own_pages.intersection(notebooks):
         raise TokenlabError(f"The site has its own page named {min(taken)}. Rename that notebook.")
-    front, source, built = front_page(notebooks), work / "source", work / "built"
+    front = front_page(notebooks)
+    source, built = work / "source", work / "built"
     solutions = [name[:-3] for name in others if re.fullmatch(r"solutions/.*\.py", name)]
     for name, path in others.items():
         if path.suffix not in (".ipynb", ".sphinx"):  # Sphinx shows pictures and solutions
@@ -70,7 +71,8 @@ def build_pages(
     write_whole(source / "site.json", json.dumps(facts).encode())
     options = ["-q", "--no-color", "-c", THEME, "-d", work / ".trees", "-D", f"root_doc={front}"]
     options += ["-D", f"language={say('en')}"]  # Sphinx's name for it, which may have a region
-    with redirect_stdout(said := io.StringIO()), redirect_stderr(said):
+    said = io.StringIO()
+    with redirect_stdout(said), redirect_stderr(said):
         failed = build_main([str(word) for word in (*options, source, built)])
     if failed:
         raise TokenlabError(f"Sphinx could not make the pages. It said: {said.getvalue()}")

@@ -91,8 +91,10 @@ def _bpe(model: Json, vocab: dict[str, int], byte_level: bool, added: Set[str]) 
     for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
         if model.get(option):
             raise unsupported(f"BPE with {option} {brief(model[option])}")
-    halves, whole_words = halves_of(model), get(model, "ignore_merges", bool, MODEL, False)
-    unknown, byte_ids = get(model, "unk_token", str, MODEL, None), _byte_ids(model, vocab)
+    halves = halves_of(model)
+    whole_words = get(model, "ignore_merges", bool, MODEL, False)
+    unknown = get(model, "unk_token", str, MODEL, None)
+    byte_ids = _byte_ids(model, vocab)
     if byte_level:
         tokens = _byte_level_tokens(vocab, halves, () if whole_words else added)
     else:
@@ -166,7 +168,8 @@ def _byte_ids(model: Json, vocab: dict[str, int]) -> dict[int, int]:
 
 def _unigram(model: Json, vocab: dict[str, int]) -> Unigram:
     scores = {piece: float(score) for piece, score in model["vocab"]}
-    unknown_id, byte_ids = get(model, "unk_id", int, MODEL, None), _byte_ids(model, vocab)
+    unknown_id = get(model, "unk_id", int, MODEL, None)
+    byte_ids = _byte_ids(model, vocab)
     if unknown_id is None:
         raise unsupported("a Unigram model with no unk_id")
     if not 0 <= unknown_id < len(vocab):

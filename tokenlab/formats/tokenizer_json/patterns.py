@@ -69,10 +69,13 @@ class _Translator:
         text, any_empty, this_empty = "", False, True
         while (start := self.take(_ATOM)) != closing:
             if start == "|":
-                text, any_empty, this_empty = text + "|", any_empty or this_empty, True
+                text = text + "|"
+                any_empty = any_empty or this_empty
+                this_empty = True
             else:
                 part = self.repeated(self.atom(start))
-                text, this_empty = text + part.pattern, this_empty and part.may_be_empty
+                text = text + part.pattern
+                this_empty = this_empty and part.may_be_empty
         return Translation(text, any_empty or this_empty)
 
     def atom(self, start: str) -> Translation:
@@ -94,17 +97,14 @@ class _Translator:
         if not (repeat := _REPEAT.fullmatch(self.take(_REPEAT))):
             return atom
         count, mode = repeat.groups()
-        text, empty = (
-            atom.pattern + count,
-            atom.may_be_empty or bool(re.match(r"[?*]|\{0*[,}]", count)),
-        )
+        text = atom.pattern + count
+        empty = atom.may_be_empty or bool(re.match(r"[?*]|\{0*[,}]", count))
         if atom.may_be_empty and count != "?":
             raise Untranslatable(f"{count} after what may match nothing")
         if count[0] == "{" and mode == "+":  # possessive to Python, a second repeat to Oniguruma
             return Translation(f"(?:{text})+" if self.to_python else f"(?>{text})", empty)
-        if (
-            count[0] == "{" and "," not in count and mode == "?"
-        ):  # idle to one, optional to the other
+        is_exact_count = count[0] == "{" and "," not in count
+        if is_exact_count and mode == "?":  # idle to Python, optional to Oniguruma
             return Translation(f"(?:{text})?", True) if self.to_python else Translation(text, empty)
         return Translation(text + mode, empty)
 

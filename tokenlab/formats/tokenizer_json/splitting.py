@@ -46,9 +46,10 @@ def _stays_joined(behaviour: str, left_is_match: bool, right_is_match: bool) -> 
 
 def _parts(pattern: regex.Pattern[str], text: str) -> Iterator[tuple[int, int, bool]]:
     """(start, end, is it a match?) for the whole text, as Oniguruma walks through it."""
-    done, place, last_end, limit = 0, 0, -1, 2 + len(text) / 50_000
+    seconds = 2 + len(text) / 50_000
+    done, place, last_end = 0, 0, -1
     try:
-        while place <= len(text) and (match := pattern.search(text, place, timeout=limit)):
+        while place <= len(text) and (match := pattern.search(text, place, timeout=seconds)):
             start, end = match.span()
             if start == end == last_end:  # an empty match right after another does not count
                 place += 1

@@ -129,7 +129,8 @@ class Precompiled:
         return self.each_character(text) if whole is None else whole
 
     def replaced(self, character: str) -> str:
-        return character if (new := self.look_up(character)) is None else new
+        new = self.look_up(character)
+        return character if new is None else new
 
     def look_up(self, text: str) -> str | None:
         """The replacement for the shortest start of the text that has one."""

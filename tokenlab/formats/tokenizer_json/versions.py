@@ -115,7 +115,8 @@ def _with_marks(marking: Any, splitting: list[Json]) -> list[Json]:
     at_marks = {"type": "Split", "pattern": {"String": mark}, "behavior": "MergedWithNext"}
     split = splitting[:1] in ([at_marks], [at_marks | {"invert": False}])
     metaspace = {"type": "Metaspace", "replacement": mark, "prepend_scheme": prepend}
-    steps = [metaspace | {"split": split}, *splitting[split:]]
+    later = splitting[1:] if split else splitting
+    steps = [metaspace | {"split": split}, *later]
     if choice(marking, "whitespace_match", ["only_space", "any_unicode"], where) == "only_space":
         return steps
     if prepend != "always" or not split:

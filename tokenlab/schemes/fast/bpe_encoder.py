@@ -72,11 +72,13 @@ class FastBPE:
         text = "".join(words)
         if self.scheme.byte_level:
             units = np.frombuffer(text.encode(), np.uint8)
-            spellings, lengths = dict(enumerate(BYTES)), map(len, map(str.encode, words))
+            spellings = dict(enumerate(BYTES))
+            lengths = map(len, map(str.encode, words))
         else:
             units = code_points(text).astype(np.intp)
             present = np.flatnonzero(np.bincount(units)).tolist()
-            spellings, lengths = {point: chr(point).encode() for point in present}, map(len, words)
+            spellings = {point: chr(point).encode() for point in present}
+            lengths = map(len, words)
         id_of = np.full(max(spellings, default=0) + 1, GAP, np.int64)
         id_of[list(spellings)] = [self.scheme.vocab.get(unit, GAP) for unit in spellings.values()]
         return id_of[units], np.fromiter(lengths, np.intp)
@@ -124,7 +126,9 @@ def merge_with_heap(
             waiting.setdefault(rank, []).append(at)
     heap, overlooked = sorted(waiting), []
     while heap:
-        if not (places := waiting[lowest := heap[0]]):
+        lowest = heap[0]
+        places = waiting[lowest]
+        if not places:
             del waiting[heapq.heappop(heap)]
             continue
         at = heapq.heappop(places)

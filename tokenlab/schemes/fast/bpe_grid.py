@@ -29,7 +29,8 @@ class MergeTable:
             left, right, joined, rank = ranks.merges.T
         else:
             halves = np.fromiter(map(vocab.__getitem__, chain.from_iterable(ranks)), np.uint32)
-            left, right, rank = halves[0::2], halves[1::2], np.fromiter(ranks.values(), np.int32)
+            left, right = halves[0::2], halves[1::2]
+            rank = np.fromiter(ranks.values(), np.int32)
             joined = np.fromiter(map(vocab.__getitem__, starmap(operator.add, ranks)), np.uint32)
         keys = left.astype(np.int64) << 32 | right
         order = np.argsort(keys)
@@ -80,5 +81,6 @@ class MergeTable:
             grid = np.where(places < ends[words, None], ids.take(places, mode="clip"), GAP)
             self.merge_grid(grid)
             kept = grid != GAP
-            flat, cuts = tuple(grid[kept].tolist()), [0, *kept.sum(axis=1).cumsum().tolist()]
+            flat = tuple(grid[kept].tolist())
+            cuts = [0, *kept.sum(axis=1).cumsum().tolist()]
             yield words.tolist(), [flat[start:end] for start, end in pairwise(cuts)]

@@ -37,25 +37,30 @@ class Float32Unigram(Unigram):
 
     def walk(self, word: str, total: float32) -> tuple[list[Edge], float, float32]:
         """Viterbi from `total` on: the best path, its narrowest win, and the new total."""
-        size, score_of, never = len(word), self.scores.get, float32(-math.inf)
+        size, score_of = len(word), self.scores.get
+        never = float32(-math.inf)
         best, runner_up = [total] + [never] * size, [never] * (size + 1)
         came_from = [0] * (size + 1)
         for start, character in enumerate(word):
             if abs(offset := best[start]) > RESET:
                 ahead = slice(start, start + self.longest + 1)
                 best[ahead] = [score - offset for score in best[ahead]]
-            here, last = best[start], min(start + self._reach.get(character, 1), size)
+            here = best[start]
+            last = min(start + self._reach.get(character, 1), size)
             for end in range(start + 1, last + 1):
                 score = score_of(word[start:end], self.unknown_score if end == start + 1 else None)
                 if score is None:
                     continue
                 if (there := here + score) > best[end]:  # NumPy keeps this sum in float32
-                    runner_up[end], best[end], came_from[end] = best[end], there, start
+                    runner_up[end] = best[end]
+                    best[end] = there
+                    came_from[end] = start
                 elif there > runner_up[end]:
                     runner_up[end] = there
         path, margin, end = [], math.inf, size
         while end:
-            piece = word[(start := came_from[end]) : end]
+            start = came_from[end]
+            piece = word[start:end]
             path.append(Edge(start, end, piece, score_of(piece, self.unknown_score)))
             margin, end = min(margin, float(best[end] - runner_up[end])), start
         return path[::-1], margin, best[size]
@@ -136,10 +141,14 @@ class Plans(FastUnigram):
         limits = self._limit(lattice.word_end - lattice.word_start, margins)
         if self.scheme.byte_ids:
             limits[owners[pieces == UNKNOWN]] = 0  # an unknown character takes several ids
-        rows, cuts = np.empty(len(pieces), ROW), np.searchsorted(owners, np.arange(len(words) + 1))
-        rows["id"], rows["score"], rows["limit"] = piece_ids[pieces], scores[pieces], math.inf
+        rows = np.empty(len(pieces), ROW)
+        cuts = np.searchsorted(owners, np.arange(len(words) + 1))
+        rows["id"] = piece_ids[pieces]
+        rows["score"] = scores[pieces]
+        rows["limit"] = math.inf
         rows["limit"][cuts[:-1]] = limits
-        data, ends = rows.tobytes().decode("latin-1"), (cuts * ROW.itemsize).tolist()
+        data = rows.tobytes().decode("latin-1")
+        ends = (cuts * ROW.itemsize).tolist()
         return [data[start:end] for start, end in pairwise(ends)]
 
     @cached_property

@@ -159,7 +159,8 @@ class FastUnigram:
         trie, scores, piece_ids = self.tables
         lattice = trie.lattice([word if len(word) <= LONG_WORD else "" for word in words])
         pieces, owners = lattice.best_pieces(scores)
-        ids, cuts = tuple(piece_ids[pieces].tolist()), owners.searchsorted(range(len(words) + 1))
+        ids = tuple(piece_ids[pieces].tolist())
+        cuts = owners.searchsorted(range(len(words) + 1))
         encoded = [ids[start:end] for start, end in pairwise(cuts.tolist())]
         # Long words, and those with an unknown character, go the plain way.
         awkward = owners[(pieces == UNKNOWN) | (piece_ids[pieces] == self.scheme.unknown_id)]

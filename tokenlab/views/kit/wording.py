@@ -30,7 +30,9 @@ class Wording:
         """Code, and so every token, stays as it is. A picture gets a caption, unless an
         earlier one has the same.
         """
-        parts, inside, captions = _TAG.split(markup), [""], set()
+        parts = _TAG.split(markup)  # texts, with a tag between each two
+        inside = [""]  # the tags that are open
+        captions = set()
         for at, part in enumerate(parts):
             if at % 2 == 0:
                 if part and not any(map(_AS_TYPED.search, inside)):
