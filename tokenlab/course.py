@@ -146,9 +146,8 @@ def _missing(*names: str) -> dict[str, str]:
     for name in names:
         try:
             store.locate(name)
-        except Unavailable as error:  # the notice has its own way to name it and the command
-            cause = str(error).removeprefix(f"Cannot get {name}: ").rsplit(", then run", 1)[0]
-            causes[name] = f"The cause: {cause.rstrip('.')}."
+        except store.NotFetched as error:
+            causes[name] = f"The cause: {error.why}."
     return causes
 
 

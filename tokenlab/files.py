@@ -19,6 +19,11 @@ import regex
 from tokenlab.errors import TokenlabError
 
 
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """A path as a person typed it. Unlike Path's own way, ~name with no such user is no error."""
+    return Path(os.path.expanduser(name))
+
+
 @contextmanager
 def explaining(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turns the system's error in reading `path` into one of ours."""
@@ -27,6 +32,14 @@ def explaining(path: str | os.PathLike[str]) -> Iterator[None]:
     except OSError as error:
         cause = f"{error.filename or path}: {error.strerror or error}"
         raise TokenlabError(f"Cannot read {cause}. Check the path and its permissions.") from None
+
+
+def read_whole(path: Path, largest: int, advice: str) -> bytes:
+    """A file's bytes. One of over `largest` bytes is refused unread, with that advice."""
+    with explaining(path):
+        if path.stat().st_size > largest:
+            raise TokenlabError(f"{path} is over {largest // 10**6:,} MB.", advice)
+        return path.read_bytes()
 
 
 def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
@@ -164,7 +177,7 @@ def write_csv(
     """Write a table for a spreadsheet, as `csv_bytes` makes it."""
     if not isinstance(path, str | os.PathLike):
         raise TokenlabError(f'Give a file name, such as "table.csv", not {path!r}.')
-    path = Path(path).expanduser()
+    path = user_path(path)
     if path.is_file() and not overwrite:
         raise TokenlabError(f"{path} exists already. Choose another name, or pass overwrite=True.")
     write_whole(path, csv_bytes(rows))

@@ -56,7 +56,7 @@ def states_during(save, folder, monkeypatch):
 def test_a_killed_save_never_loads_as_a_mix(tmp_path, monkeypatch):
     OLD.save(folder := tmp_path / "tok")
     for state in states_during(lambda: NEW.save(folder, overwrite=True), folder, monkeypatch):
-        if os.path.exists(f"{state}/tokenizer.json"):  # noqa: PTH110
+        if os.path.exists(f"{state}/tokenizer.json"):
             tok = tl.load(state)
             assert (tok.vocab_size, tok.config["model_max_length"]) == (260, 1)
         else:
@@ -69,7 +69,7 @@ def test_a_killed_save_of_a_model_never_loads_as_a_mix(tmp_path, monkeypatch):
     old, new = lm.random_model(9), lm.random_model(12)
     lm.save_model(old, folder := tmp_path / "model")
     for state in states_during(lambda: lm.save_model(new, folder, True), folder, monkeypatch):
-        if os.path.exists(f"{state}/config.json"):  # noqa: PTH110
+        if os.path.exists(f"{state}/config.json"):
             assert np.array_equal(lm.load_model(state).logits([1, 2]), old.logits([1, 2]))
         else:
             assert "was interrupted" in refusal(lm.load_model, state)

@@ -10,7 +10,7 @@ from tests.support import ROOT
 from tokenlab.chat.gemma import RECORDED
 from tokenlab.classroom.editions import translate_outputs
 from tokenlab.exercises.result import FAILED, NOT_ATTEMPTED
-from tokenlab.sources.site_copies import NOT_OFFERED
+from tokenlab.sources.site_copies import NotOffered
 from tokenlab.sources.translations import BETWEEN_PHRASES, BLANK, NUMBER, Phrases
 from tokenlab.views.kit.wording import FEW_WORDS, Wording
 
@@ -31,7 +31,7 @@ PARTS = ["structure", "text", "thought", "declaration", "call", "result", "media
 NOT_PASSED = [NOT_ATTEMPTED, FAILED, "its cell has not been run"]
 # Why a browser cannot get a download. A notice quotes these from an error.
 CAUSES = [
-    NOT_OFFERED,
+    NotOffered().cause,
     "Cannot get {x1}: {x2}",
     "the site's list of files",
     "The cause: {x1} did not arrive.",

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from tokenlab.errors import TokenlabError, at_least
 from tokenlab.exercises.multiple_choice import Question, asked, read_questions
 from tokenlab.sources import translations
-from tokenlab.views.kit import Html, tag, with_code
+from tokenlab.views.kit import Html, page, tag, with_code
 
 _PAPER = """body {font:12pt/1.45 sans-serif;max-width:44em;margin:2em auto;padding:0 1em}
 section {break-inside:avoid;margin:0 0 1.3em} ol {margin:.3em 0} li {margin:.15em 0}
@@ -39,8 +39,8 @@ def quiz_files(questions: Sequence[Question], out: Path, language: str) -> dict[
     match out.suffix.lower():
         case ".html":
             name = tag("p", say("Name:"), " ", "_" * 30)
-            sheet = _page(title, language, [name, *_on_paper(questions)])
-            key = _page(f"{title}: {say('the key')}", language, _key(questions))
+            sheet = page(title, [name, *_on_paper(questions)], _PAPER, language)
+            key = page(f"{title}: {say('the key')}", _key(questions), _PAPER, language)
             return {out: sheet, out.with_stem(f"{out.stem}-key"): key}
         case ".gift":
             return {out: _gift(questions).encode()}
@@ -50,14 +50,6 @@ def quiz_files(questions: Sequence[Question], out: Path, language: str) -> dict[
         f"{out.name} has no ending that names a format.",
         "Use .html to print, .gift for Moodle, or .zip for Canvas.",
     )
-
-
-def _page(title: str, language: str, parts: Sequence[Html]) -> bytes:
-    head = tag(
-        "head", Html('<meta charset="utf-8">'), tag("title", title), tag("style", Html(_PAPER))
-    )
-    page = tag("html", head, tag("body", tag("h1", title), *parts), lang=language)
-    return f"<!doctype html>\n{page}\n".encode()
 
 
 def _on_paper(questions: Sequence[Question]) -> list[Html]:

@@ -24,12 +24,10 @@ def assign_arguments(parser: argparse.ArgumentParser) -> None:
 
 def assign(args: argparse.Namespace) -> None:
     """Write homework: one notebook with the chosen exercises, their points and their checks."""
-    out = args.out.expanduser()
-    if out.suffix != ".ipynb":
-        out = Path(f"{out}.ipynb")
+    out = args.out if args.out.suffix == ".ipynb" else Path(f"{args.out}.ipynb")
     if out.exists():
         raise TokenlabError(f"{out} exists already. Give --out a new name.")
-    sets = exercise_sets([path.expanduser() for path in args.exercises])
+    sets = exercise_sets(args.exercises)
     language = checked_language(args.language)
     notebook = homework(sets, args.wanted, args.title or out.stem, args.investigate, language)
     write_whole(out, (nbformat.writes(notebook) + "\n").encode())

@@ -8,9 +8,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from tokenlab.errors import TokenlabError
+from tokenlab.files import user_path
 
 # Each subcommand, and the module that holds it.
 COMMANDS = {"lab": "lab", "show": "show", "train": "train", "fetch": "fetch"}
@@ -35,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         run = getattr(module, name)
         text = inspect.getdoc(run) or ""
         command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
+        command.register("type", Path, user_path)  # Windows' shells leave ~ to the program
         getattr(module, f"{name}_arguments")(command)
         command.set_defaults(run=run)
     args, unknown = parser.parse_known_args(argv)

@@ -1,7 +1,6 @@
 """The command `compare`."""
 
 import argparse
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,7 +22,7 @@ def compare_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="+", metavar="FILE", help="text, JSONL, JSON or CSV, or a folder of them")
     names = "such as gpt2 qwen3; it takes all the words that follow, so name the files first"
     add("-t", "--tokenizer", action="extend", nargs="+", required=True, metavar="NAME", help=names)
-    add("--out", metavar="DIR", help=f"also write {' and '.join(FILES)} there")
+    add("--out", type=Path, metavar="DIR", help=f"also write {' and '.join(FILES)} there")
     add("--overwrite", action="store_true", help="replace those files")
     add_corpus_options(parser)
 
@@ -33,7 +32,7 @@ def compare(args: argparse.Namespace) -> None:
 
     Each FILE gets a table. Fewer tokens are better, but only if no text is lost.
     """
-    targets = [Path(args.out).expanduser() / name for name in FILES] if args.out else []
+    targets = [args.out / name for name in FILES] if args.out else []
     for target in targets:
         if target.exists() and not args.overwrite:
             raise TokenlabError(f"{target} exists.", "Choose another --out, or add --overwrite.")
@@ -68,12 +67,10 @@ def _save(rows: Sequence[Measures], table: Path, plot: Path) -> None:
     import matplotlib
 
     matplotlib.use("Agg")  # no window
-    from tokenlab.views.kit.plots import plot_style
+    from tokenlab.views.kit.plots import figure_bytes, plot_style
     from tokenlab.views.measures import token_bars
 
     plot_style()
     figure = token_bars(rows, "Tokens for the same files: fewer is better")
-    figure.savefig(image := io.BytesIO(), format="png", dpi=150)
-    table.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(plot, figure_bytes(figure, dpi=150))
     save_csv(rows, table, overwrite=True)
-    write_whole(plot, image.getvalue())

@@ -49,15 +49,14 @@ def export(args: argparse.Namespace) -> None:
 
     if not args.live and (args.pyodide or args.weights):
         raise TokenlabError("--pyodide and --weights are for lessons that run. Add --live.")
-    folder, lessons = args.folder.expanduser(), args.lessons.expanduser()
     url = checked_url(args.url) if args.url else ""
     language = checked_language(args.language)
-    with_files = [path.expanduser() for path in args.with_files]
     live = None
     if args.live:
-        live = Options(args.pyodide.expanduser() if args.pyodide else None)
+        live = Options(args.pyodide)
         live.downloads.update(_gather(args.weights))
-    count = export_site(lessons, folder, not args.no_solutions, live, url, language, with_files)
+    folder, solutions = args.folder, not args.no_solutions
+    count = export_site(args.lessons, folder, solutions, live, url, language, args.with_files)
     if not live:
         print(f"Wrote {count} pages. Open {folder / 'index.html'}")
         return

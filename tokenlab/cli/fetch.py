@@ -27,7 +27,7 @@ def fetch(args: argparse.Namespace) -> None:
     from tokenlab.sources.downloads import try_anew  # other commands need not load httpx
 
     downloads = {name: look_up(name)[1] for name in args.names or CATALOG}
-    target = args.to.expanduser().absolute() if args.to else None
+    target = args.to.absolute() if args.to else None
     if target and target.exists() and not target.is_dir():
         raise TokenlabError(f"{target} is a file.", "Give --to a folder.")
     _list(downloads, target)

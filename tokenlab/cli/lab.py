@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tokenlab.classroom.copies import Copied, copy_lessons, language_of
 from tokenlab.errors import TokenlabError
-from tokenlab.files import write_whole
+from tokenlab.files import user_path, write_whole
 from tokenlab.sources import NOTEBOOKS
 from tokenlab.sources.translations import ENGLISH, checked_language, sayings
 
@@ -36,7 +36,7 @@ def lab(args: argparse.Namespace) -> None:
     A notebook that you have changed is never overwritten. Options that this command does not know,
     such as --no-browser, go to JupyterLab.
     """
-    folder = Path(args.folder).expanduser().resolve()
+    folder = user_path(args.folder).resolve()
     options = _options_for_jupyter(args)
     if args.route and folder == NOTEBOOKS:
         raise TokenlabError("A lecture cannot go among the originals. Name another folder.")

@@ -29,6 +29,7 @@ from tokenlab.classroom.marking.progress import progress
 from tokenlab.classroom.marking.submissions import Submission, defining, submissions
 from tokenlab.classroom.marking.tables import number_in
 from tokenlab.classroom.notebooks import read_notebook
+from tokenlab.cli.options import printable
 from tokenlab.errors import TokenlabError
 from tokenlab.exercises import Exercise
 from tokenlab.exercises.result import PASSED
@@ -36,19 +37,16 @@ from tokenlab.files import csv_bytes, write_new
 from tokenlab.formats.text import check_encoding
 from tokenlab.sources import NOTEBOOKS
 from tokenlab.sources.translations import languages
+from tokenlab.views.kit import page
 
 Marks = dict[str, dict[str, Mark]]  # by each work's key, and then by exercise
 _RIGHT_TO_LEFT = regex.compile(r"(?P<letter>[\p{bc=R}\p{bc=AL}]\p{M}*)(?: *(?&letter))*")
 
 
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
-
-
 def check_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", nargs="?", type=_path, metavar="PATH", help="a notebook, a folder or a zip")
-    add("--assignment", type=_path, metavar="FILE", help="your notebook from `tokenlab assign`")
+    add("path", nargs="?", type=Path, metavar="PATH", help="a notebook, a folder or a zip")
+    add("--assignment", type=Path, metavar="FILE", help="your notebook from `tokenlab assign`")
     add(
         "--only",
         nargs="+",
@@ -57,15 +55,15 @@ def check_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="exercises or lessons",
     )
-    add("--feedback", type=_path, metavar="DIR", help="write a page for each learner here")
-    add("--gradebook", type=_path, metavar="FILE", help="the CSV that Canvas or Moodle exported")
+    add("--feedback", type=Path, metavar="DIR", help="write a page for each learner here")
+    add("--gradebook", type=Path, metavar="FILE", help="the CSV that Canvas or Moodle exported")
     add("--grade-column", metavar="NAME", help="default: the assignment's title")
-    add("--csv", type=_path, metavar="FILE", help="default: marks.csv, or marks-2.csv if it exists")
+    add("--csv", type=Path, metavar="FILE", help="default: marks.csv, or marks-2.csv if it exists")
     add("--encoding", metavar="NAME", help="of the names in a zip, such as gbk")
     add("--jobs", type=int, default=min(os.cpu_count() or 1, 4), help="learners marked at once")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one step (default: 60)")
     add("--seed", type=int, help="choose the inputs; a new seed marks all the work again")
-    add("--exercises", type=_path, action="append", default=[], metavar="FILE", help="your own")
+    add("--exercises", type=Path, action="append", default=[], metavar="FILE", help="your own")
     add("--no-sandbox", action="store_true", help="let learners' code reach your files and network")
     add("--list", action="store_true", help="list the exercises, and mark nothing")
 
@@ -135,7 +133,9 @@ def _mark_class(args: argparse.Namespace, sets: dict[str, list[Exercise]], scrat
         decisions = Decisions(decisions_file, worth)  # again, as it may have been edited meanwhile
         grades = graded(everyone, marks, task, book, decisions)
         is_class = args.path.is_dir() or args.path.suffix.lower() == ".zip"
-        absent = without_work(grades, book, decisions) if book and is_class else {}
+        absent = {}
+        if book and is_class:
+            absent = without_work(grades, book, decisions, journal.all_work())
         sheet = write_new(sheet, csv_bytes(reports.sheet(grades, absent, list(worth))))
         _show(f"Wrote {sheet}.")
         if task.investigates and INVESTIGATE not in decisions.worth:
@@ -287,8 +287,8 @@ def _write_investigations(
         given |= {cell.source for cell in [*lesson.cells, *for_jupyter(lesson, language).cells]}
     exercises = [each.name for group in sets.values() for each in group]
     parts = reports.investigations(everyone, given, exercises)
-    page = reports.page(f"{task.title}: Investigate", parts)
-    path = write_new(sheet.with_name(f"{sheet.stem}-investigate.html"), page)
+    answers = page(f"{task.title}: Investigate", parts, reports.STYLE)
+    path = write_new(sheet.with_name(f"{sheet.stem}-investigate.html"), answers)
     _show(f"Wrote {path}, with everyone's Investigate answers for you to read.")
 
 
@@ -339,8 +339,7 @@ def _show_all(heading: str, items: Sequence[object]) -> None:
 
 def _show(line: str) -> None:
     """Names and answers are the learners', so no control character in them reaches the screen."""
-    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
     # Set apart, an Arabic or Hebrew name cannot turn the numbers beside it around.
-    line = _RIGHT_TO_LEFT.sub("\u2068\\g<0>\u2069", line)
+    line = _RIGHT_TO_LEFT.sub("\u2068\\g<0>\u2069", printable(line))
     with suppress(OSError):  # the terminal may be gone, but the files must still be written
         print(line, flush=True)

@@ -23,14 +23,14 @@ def matching_files(names: Iterable[str]) -> list[str]:
     """Windows' shells leave *.txt for the program to expand."""
     files = []
     for name in names:
-        matches = [] if os.path.exists(name) else sorted(glob.glob(name))  # noqa: PTH110, PTH207
+        matches = [] if os.path.exists(name) else sorted(glob.glob(name))  # noqa: PTH207
         files += matches or [name]
     return files
 
 
 def homemade_name(name: str) -> str | None:
     """One of the tokenizers that need no download. As in `tl.load`, a path comes before a name."""
-    if os.path.exists(name):  # noqa: PTH110
+    if os.path.exists(name):
         return None
     return next((ours for ours in HOMEMADE if ours.lower() == name.lower()), None)
 
@@ -43,7 +43,7 @@ def chosen_tokenizer(name: str) -> Tokenizer:
     except TokenlabError:
         spelled = {ours.lower(): ours for ours in HOMEMADE}  # `load` does not know these names
         near = difflib.get_close_matches(name.lower()[:100], spelled, n=1, cutoff=0.75)
-        if not near or os.path.exists(name):  # noqa: PTH110
+        if not near or os.path.exists(name):
             raise
         raise TokenlabError(
             f"There is no tokenizer named {name!r}.", f"Did you mean {spelled[near[0]]!r}?"

@@ -12,7 +12,7 @@ from tokenlab.sources import translations
 def quiz_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("lessons", nargs="+", metavar="LESSON", help="such as 03 06, or two_hours")
-    add("--out", required=True, metavar="FILE", help="ending in .html, .gift or .zip")
+    add("--out", type=Path, required=True, metavar="FILE", help="ending in .html, .gift or .zip")
     add("--count", type=int, metavar="N", help="how many questions (default: all)")
     add("--seed", type=int, default=0, help="another number gives another quiz")
     add("--language", default=translations.ENGLISH, help="such as zh")
@@ -26,7 +26,7 @@ def quiz(args: argparse.Namespace) -> None:
     """
     language = translations.checked_language(args.language)
     questions = draw(args.lessons, args.count, args.seed, language)
-    files = quiz_files(questions, Path(args.out).expanduser(), language)
+    files = quiz_files(questions, args.out, language)
     for path in files:
         if path.exists():
             raise TokenlabError(f"{path} exists already.", "Choose another --out.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tokenlab.cli.options import add_corpus_options, matching_files
 from tokenlab.errors import TokenlabError
+from tokenlab.files import user_path
 from tokenlab.formats.saving import TOKENIZER_FILES
 from tokenlab.pipeline.patterns import NAMED
 from tokenlab.pipeline.training import train_bpe, train_unigram
@@ -39,9 +40,9 @@ def train(args: argparse.Namespace) -> None:
     trainer, pattern = TRAINERS[args.scheme], _pattern(args.pattern)
     if not args.out:
         raise TokenlabError("--out is empty. Name a folder.")
-    out = Path(args.out).expanduser()
+    out = user_path(args.out)
     files = matching_files(args.files)
-    _check_folder(out, [Path(file).expanduser() for file in files], args.overwrite)
+    _check_folder(out, list(map(user_path, files)), args.overwrite)
     # A rehearsal on one word finds settings that cannot be saved, before the long wait.
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
         trainer("word", args.vocab_size, pattern, args.special).save(scratch)

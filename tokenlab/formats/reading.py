@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tokenlab.errors import TokenlabError
-from tokenlab.files import check_save_finished, explaining
+from tokenlab.files import check_save_finished, explaining, read_whole
 from tokenlab.formats.gguf import read_gguf
 from tokenlab.formats.sentencepiece import read_sentencepiece
 from tokenlab.formats.text import LFS_POINTER, as_text, in_place_of_file, opening
@@ -142,9 +142,7 @@ def named_templates(folder: Path) -> list[Path]:
 
 def _bytes(path: Path) -> bytes:
     _checked_start(path)
-    if path.stat().st_size > LARGEST_JSON:
-        raise TokenlabError(f"{path} is over {LARGEST_JSON >> 20} MB, too large for a tokenizer.")
-    return path.read_bytes()
+    return read_whole(path, LARGEST_JSON, "That is too large for a tokenizer. Check the path.")
 
 
 def _text(path: Path) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenlab.errors import TokenlabError
-from tokenlab.files import saving_into, whole_set, write_whole
+from tokenlab.files import saving_into, user_path, whole_set, write_whole
 from tokenlab.formats.reading import named_templates, read_tokenizer
 from tokenlab.formats.tokenizer_json.files import from_json, to_json
 from tokenlab.formats.tokenizer_json.settings import config_json
@@ -28,7 +28,7 @@ def save(tok: Tokenizer, folder: str | os.PathLike[str], overwrite: bool = False
         files = _files(tok)
     except TokenlabError as error:
         raise TokenlabError(f"Cannot save {tok.name}: {error}") from None
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     with saving_into(folder):
         _write(tok, files, folder, overwrite)
 

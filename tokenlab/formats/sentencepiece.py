@@ -16,6 +16,7 @@ import numpy as np
 import regex
 
 from tokenlab.errors import TokenlabError
+from tokenlab.files import read_whole
 from tokenlab.pipeline.added import AddedToken, any_of
 from tokenlab.pipeline.decoders import MarkedSpaces
 from tokenlab.pipeline.normalizers import Prepend, Replace
@@ -132,13 +133,9 @@ def _parsed(path: Path) -> Any:
     empty = empty_model()
     from google.protobuf.message import DecodeError
 
+    advice = "That is too large for a SentencePiece model. Give its file, not the weights."
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise TokenlabError(
-                f"{path} is over {LARGEST_FILE // 10**6} MB, too large for a SentencePiece model. "
-                "Give the tokenizer's file, not the weights."
-            )
-        model = empty.FromString(path.read_bytes())
+        model = empty.FromString(read_whole(path, LARGEST_FILE, advice))
     except (DecodeError, UnicodeDecodeError):
         model = None
     # The normalizer comes last, so a file cut between two pieces parses, but lacks it.

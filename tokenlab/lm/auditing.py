@@ -9,6 +9,7 @@ from tokenlab.errors import TokenlabError
 from tokenlab.lm.audit_rows import LOOKS_LIKE_A_MARKER, Protocol, Row, read_rows
 from tokenlab.lm.batching import IGNORE, Sample
 from tokenlab.pipeline.tokenizer import Tokenizer
+from tokenlab.pipeline.tokens import Drawn
 from tokenlab.sources.models import load
 
 # Each kind, and its usual fix.
@@ -48,19 +49,15 @@ class Finding(NamedTuple):
         return f"{self.kind} in {len(self.rows):,} of the rows. {self.message}"
 
 
-class Findings(list[Finding]):
+class Findings(list[Finding], Drawn):
     """A list of findings that a notebook draws, each with its row."""
 
+    view = "findings"
     tok: Tokenizer
     first_row: Sample
 
     def __str__(self) -> str:
         return "\n".join(map(repr, self)) or "No findings."
-
-    def _repr_html_(self) -> str:
-        from tokenlab.views.batches import findings
-
-        return findings(self)
 
 
 def audit(tok: Any, batch: Any, stop_ids: Iterable[int] | int | None = None) -> Findings:

@@ -17,7 +17,7 @@ from tokenlab.pipeline.tokenizer import Tokenizer, check_tokenizer
 from tokenlab.pipeline.tokens import Span, Token
 
 _LETTER = regex.compile(r"\p{L}")
-_UNSPACED_LETTER = regex.compile(
+UNSPACED_LETTER = regex.compile(
     r"(?=\p{L})[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 )
 _INSIDE_PUNCTUATION = regex.compile(r"\P{P}(?:.*\P{P})?")
@@ -27,7 +27,7 @@ def has_spaces(text: str) -> bool:
     """Whether whitespace marks this text's words. In Chinese or Thai, it marks clauses at most."""
     if text.count("፡") > text.count(" "):  # traditional Amharic puts this sign between words
         return False
-    return 10 * len(_UNSPACED_LETTER.findall(text)) <= len(_LETTER.findall(text))
+    return 10 * len(UNSPACED_LETTER.findall(text)) <= len(_LETTER.findall(text))
 
 
 def word_spans(text: str) -> Iterator[Span]:

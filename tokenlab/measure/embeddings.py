@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
-import regex
 
 from tokenlab.errors import TokenlabError, at_least, checked_number, checked_real, checked_text
 from tokenlab.formats.safetensors import StoredTable
+from tokenlab.measure.comparison import UNSPACED_LETTER
 from tokenlab.pipeline.tokenizer import Tokenizer
 from tokenlab.pipeline.tokens import Token
 from tokenlab.sources import models, store
@@ -19,7 +19,6 @@ from tokenlab.sources.catalog import CATALOG
 Word = str | np.ndarray  # a word, or a vector that the caller has made
 
 BLOCK = 2048  # rows worked on at a time, so that the whole table need not be in memory
-_NO_SPACES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
 class Neighbour(NamedTuple):
@@ -69,7 +68,7 @@ class Embeddings:
     def tokens(self, word: str) -> list[Token]:
         """The word's tokens in mid-sentence: after a space, if its script uses spaces."""
         word = checked_text(word).strip()
-        found = list(self.tokenizer.tokenize(word if _NO_SPACES.match(word) else f" {word}"))
+        found = list(self.tokenizer.tokenize(word if UNSPACED_LETTER.match(word) else f" {word}"))
         if found and not found[0].bytes.strip():
             del found[0]  # the space came out as a token of its own
         if not found:

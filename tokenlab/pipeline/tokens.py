@@ -22,9 +22,21 @@ class Token(NamedTuple):
         return self.bytes.decode("utf-8", errors="backslashreplace")
 
 
-class Tokens(list[Token]):
+class Drawn:
+    """Data that a notebook shows through the function of `views` that `view` names."""
+
+    view: str
+
+    def _repr_html_(self) -> str:
+        from tokenlab import views
+
+        return getattr(views, self.view)(self)
+
+
+class Tokens(list[Token], Drawn):
     """A list of tokens that a notebook draws in colour."""
 
+    view = "tokens"
     label: str = ""  # says so when the tokenizer is a stand-in
 
     @overload
@@ -40,11 +52,6 @@ class Tokens(list[Token]):
 
     def __repr__(self) -> str:
         return f"Tokens({[token.text for token in self]})"
-
-    def _repr_html_(self) -> str:
-        from tokenlab.views.kit.chips import tokens
-
-        return tokens(self)
 
 
 class Traced(str):

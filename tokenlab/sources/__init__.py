@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from tokenlab.files import user_path
+
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries them inside the package. In a checkout they stand beside it.
 _HOME = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
@@ -18,7 +20,7 @@ ROUTES = NOTEBOOKS / "routes"
 
 def from_environment(variable: str) -> Path | None:
     value = os.environ.get(variable, "").strip().strip('"')  # cmd.exe's `set` keeps the quotes
-    return Path(os.path.expanduser(value)).absolute() if value else None  # noqa: PTH111
+    return user_path(value).absolute() if value else None
 
 
 def cache_folder() -> Path:

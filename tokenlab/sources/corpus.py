@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import regex
 
 from tokenlab.errors import TokenlabError, checked_number
+from tokenlab.files import user_path
 from tokenlab.formats.text import check_encoding
 from tokenlab.pipeline.patterns import NAMED
 from tokenlab.sources import records
@@ -145,8 +146,8 @@ def _paths(given: Paths) -> list[Path]:
     for name in given if several else [given]:  # type: ignore[union-attr]
         if not isinstance(name, str | os.PathLike) or not str(name):
             raise TokenlabError(f"A corpus is a path or a list of paths, not {name!r:.80}.")
-        paths.append(Path(os.path.expanduser(name)))  # noqa: PTH111
-        if not os.path.exists(paths[-1]):  # noqa: PTH110 (Path's own raises for a long name)
+        paths.append(user_path(name))
+        if not os.path.exists(paths[-1]):
             cause = f"There is no file or folder {str(name)!r:.300}."
             raise TokenlabError(cause, "Check the path.", setting="path")
     return paths
@@ -188,7 +189,7 @@ def _records(
     def of_folder(folder: Path) -> Iterator[Record]:
         for path in files_in(folder):
             try:
-                if os.path.exists(path) and not path.is_file():  # noqa: PTH110
+                if os.path.exists(path) and not path.is_file():
                     raise NotACorpus(f"{path} is a pipe, a socket or a device.")
                 yield from of_file(path)
             except NotACorpus as error:

@@ -45,7 +45,7 @@ def files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     for path in paths:
         if path.name.startswith(".") or path.name in HIDDEN:
             continue
-        if os.path.isdir(path):  # noqa: PTH112 (Path's own can raise)
+        if os.path.isdir(path):
             yield from files_in(path, (*above, folder.resolve()))
         else:
             yield path

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenlab.errors import TokenlabError, Unavailable
-from tokenlab.files import explaining
+from tokenlab.files import explaining, user_path
 from tokenlab.formats.live_objects import from_live_object, library_of
 from tokenlab.formats.reading import read_tokenizer
 from tokenlab.pipeline.tokenizer import ByteTokenizer, CharTokenizer, Tokenizer
@@ -51,8 +51,8 @@ def load(name_or_path: str | os.PathLike[str] | object) -> Tokenizer:
             f"not {name_or_path!r:.80}."
         )
     name = os.fspath(name_or_path)
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for an unknown user)
-    if _exists(path):
+    path = user_path(name)
+    if os.path.exists(path):
         return read_tokenizer(path)
     if isinstance(name_or_path, str):
         if name.startswith("ollama:"):
@@ -61,7 +61,7 @@ def load(name_or_path: str | os.PathLike[str] | object) -> Tokenizer:
         if name in CATALOG:
             return _from_catalog(name)
         models = from_environment("TOKENLAB_MODELS")
-        if models and _exists(models / name):
+        if models and os.path.exists(models / name):
             return _named(models / name, name)
         if name.startswith(("http://", "https://")):
             raise TokenlabError(
@@ -114,10 +114,6 @@ def _from_hub(name: str) -> Tokenizer:
         ) from None
 
 
-def _exists(path: Path) -> bool:
-    return os.path.exists(path)  # noqa: PTH110 (Path's own raises for a name that is too long)
-
-
 def _named(path: Path, name: str, layers: Layers = ()) -> Tokenizer:
     """The files are read once, for as long as they stay the same."""
     with explaining(path):
@@ -165,7 +161,7 @@ def ollama_layers(name: str) -> Layers:
     for root in (folder / layout for folder in folders for layout in MANIFEST_FOLDERS):
         for parent, _, tags in os.walk(root, onerror=forbidden.append):
             for manifest in (Path(parent, tag) for tag in tags if not tag.startswith(".")):
-                if _exists(manifest):  # a tag may be a link to a blob that is gone
+                if os.path.exists(manifest):  # a tag may be a link to a blob that is gone
                     installed.append(_short_name([*manifest.relative_to(root).parts]))
                     if installed[-1].lower() == wanted.lower():
                         return _tokenizer_layers(manifest, root.parent / "blobs", wanted)

@@ -20,7 +20,13 @@ from tokenlab.sources.catalog import File
 
 FOLDER, INDEX = "models", "index.json"
 PART = 4_000_000  # bytes, before packing
-NOT_OFFERED = "this site does not offer it"
+
+
+class NotOffered(Unavailable):
+    """The export left this download out, so trying again will not help."""
+
+    def __init__(self) -> None:
+        super().__init__("this site does not offer it")
 
 
 def publish(files: Iterable[tuple[str, Path]], site: Path) -> None:
@@ -48,7 +54,7 @@ def has(key: str) -> bool:
 def download_file(key: str, file: File, target: AbstractContextManager[BinaryIO]) -> None:
     """Write the file to the target, which may refuse it."""
     if (name := f"{key}/{file.name}") not in _counts():
-        raise Unavailable(NOT_OFFERED)
+        raise NotOffered
     with target as out, progress(None, name, total=file.size, unit="B", unit_scale=True) as bar:
         for number in range(_counts()[name]):
             try:

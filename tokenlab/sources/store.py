@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from glob import glob
-from os.path import exists, expanduser  # unlike Path's own, these never raise
+from os.path import exists
 from pathlib import Path
 from typing import BinaryIO
 
 from tokenlab import browser
 from tokenlab.errors import TokenlabError, Unavailable
-from tokenlab.files import whole_file
+from tokenlab.files import user_path, whole_file
 from tokenlab.sources import cache_folder, from_environment, shelves, site_copies
 from tokenlab.sources.catalog import (
     SETTINGS,
@@ -24,6 +24,12 @@ from tokenlab.sources.catalog import (
     content,
     look_up,
 )
+
+
+class NotFetched(Unavailable):
+    """A named download cannot be had."""
+
+    why = ""  # without its name and the command, for a notice that has its own words for those
 
 
 def locate(name: str, extras: bool = True) -> Path:
@@ -102,7 +108,7 @@ def _files_in(folder: Path) -> list[File]:
     """What a repository's folder has of a tokenizer, with the vocabulary last."""
     templates = sorted(glob(f"{TEMPLATES}/*.jinja", root_dir=folder))  # noqa: PTH207
     names = (*SETTINGS, *templates, *VOCABULARIES)
-    return [File(name) for name in names if exists(folder / name)]  # noqa: PTH110
+    return [File(name) for name in names if exists(folder / name)]
 
 
 def _get(key: str, download: Download, file: File, folder: Path) -> None:
@@ -122,7 +128,7 @@ def _get(key: str, download: Download, file: File, folder: Path) -> None:
 def _get_repository(key: str, download: Download, folder: Path) -> None:
     """We do not know its files. The vocabulary comes last, and marks the folder complete."""
     if browser.SITE:
-        raise Unavailable(site_copies.NOT_OFFERED)
+        raise site_copies.NotOffered
     from tokenlab.sources.downloads import Absent, named_templates
 
     if elsewhere := find(download.repository):
@@ -172,7 +178,7 @@ def _local_copy(key: str, download: Download, file: File) -> tuple[Path, Tensor 
 
 def _snapshots(download: Download, any_revision: bool) -> list[Path]:
     """The repository's folders in the cache that Hugging Face's libraries share."""
-    caches = from_environment("XDG_CACHE_HOME") or Path(expanduser("~/.cache"))  # noqa: PTH111
+    caches = from_environment("XDG_CACHE_HOME") or user_path("~/.cache")
     hub = from_environment("HF_HUB_CACHE") or from_environment("HUGGINGFACE_HUB_CACHE")
     hub = hub or (from_environment("HF_HOME") or caches / "huggingface") / "hub"
     home = hub / f"models--{download.repository.replace('/', '--')}"
@@ -191,18 +197,25 @@ def _last_resort(download: Download) -> Path | None:
     return next((path for path in snapshots if _is_whole(path, download.files)), None)
 
 
-def _cannot_get(name: str, files: Sequence[File], shelf: Path, error: Exception) -> Unavailable:
-    cause, advice = getattr(error, "cause", str(error)), getattr(error, "advice", "")
-    if not isinstance(error, Unavailable) and shelf == cache_folder() and not browser.SITE:
-        advice = "Set TOKENLAB_CACHE to a folder that you can write to."
-    if not browser.SITE:
-        advice = f"{advice.rstrip('.') or 'Mend that'}, then run `tokenlab fetch {name}`."
-    elif cause != site_copies.NOT_OFFERED:
-        advice += " Then try again."
-    elif not files:
-        advice = "Drag its tokenizer.json into the file list, and load that."
-    flaw = _flaw(look_up(name)[0], files)
-    return Unavailable(f"Cannot get {name}: {flaw}{cause.rstrip('.')}.", advice.strip())
+def _cannot_get(name: str, files: Sequence[File], shelf: Path, error: Exception) -> NotFetched:
+    cause = _flaw(look_up(name)[0], files) + getattr(error, "cause", str(error)).rstrip(".")
+    advice = _advice(error, shelf, is_named=bool(files))
+    command = "" if browser.SITE else f", then run `tokenlab fetch {name}`"
+    failure = NotFetched(f"Cannot get {name}: {cause}.", advice and f"{advice}{command}.")
+    failure.why = f"{cause}. {advice}" if advice else cause
+    return failure
+
+
+def _advice(error: Exception, shelf: Path, is_named: bool) -> str:
+    """What to do, with no full stop."""
+    if isinstance(error, site_copies.NotOffered):
+        return "" if is_named else "Drag its tokenizer.json into the file list, and load that"
+    advice = getattr(error, "advice", "")
+    if browser.SITE:
+        return f"{advice} Then try again".lstrip()
+    if not isinstance(error, Unavailable) and shelf == cache_folder():
+        return "Set TOKENLAB_CACHE to a folder that you can write to"
+    return advice.rstrip(".") or "Mend that"
 
 
 def _flaw(key: str, files: Sequence[File]) -> str:

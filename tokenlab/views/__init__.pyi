@@ -1,4 +1,5 @@
 from .batches import batch_table as batch_table
+from .batches import findings as findings
 from .batches import loss_tokens as loss_tokens
 from .batches import mask_picture as mask_picture
 from .batches import packing_picture as packing_picture

@@ -1,12 +1,12 @@
 """Photos in a view, and the squares that a processor cuts them into."""
 
 import io
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tokenlab.errors import TokenlabError
+from tokenlab.files import user_path
 from tokenlab.views.kit import Html, picture
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def open_photo(name: str) -> "Image":
     from sklearn.datasets import load_sample_image
 
     try:
-        path = Path(name.strip().strip('"')).expanduser()  # Windows copies a path in quotes
+        path = user_path(name.strip().strip('"'))  # Windows copies a path in quotes
         if path.is_file():
             with Image.open(path) as image:
                 return _in_rgb(ImageOps.exif_transpose(image))

@@ -54,18 +54,10 @@ class Decisions:
                 seen.add(row[KEY])
         return header, rows
 
-    def owners(self, work: Submission) -> list[str]:
-        """Whom the instructor named, as typed."""
-        return self._owners(self._row(work.key))
-
-    def _owners(self, row: Row) -> list[str]:
-        typed = self._typed(row).get(OWNER, "").replace("；", ";")
+    def owners(self, key: str) -> list[str]:
+        """Whom the instructor named for the work with that key, as typed."""
+        typed = self._typed(self._row(key)).get(OWNER, "").replace("；", ";")
         return [name.strip() for name in typed.split(";") if name.strip()]
-
-    def all_work(self) -> list[tuple[str, list[str]]]:
-        """The label of each work of the earlier markings, with whom the instructor named."""
-        rows = [row for row in self._rows if row[KEY] not in ("", MAXIMUM)]
-        return [(row[LEARNER], self._owners(row)) for row in rows]
 
     def points(self, work: Submission) -> dict[str, float]:
         """The points that the instructor gave, by exercise."""

@@ -1,6 +1,5 @@
 """Which exercises there are, ours and an instructor's, and which of them to mark."""
 
-import ast
 import runpy
 import sys
 import traceback
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import cloudpickle
 
+from tokenlab.classroom.imports import imported_modules
 from tokenlab.classroom.marking.plain import Unsent, packed, unpacked
 from tokenlab.errors import TokenlabError
 from tokenlab.exercises.attempts import attempt
@@ -42,10 +42,12 @@ def exercise_sets(files: Sequence[Path]) -> dict[str, list[Exercise]]:
 def modules_beside(file: Path) -> dict[str, Path]:
     """The modules and packages in the file's folder that it imports, also through each other."""
     found: dict[str, Path] = {}
-    folder, waiting = file.resolve().parent, [file]
+    folder, waiting = file.resolve().parent, [file.resolve()]
     elsewhere = [entry for entry in sys.path if Path(entry).resolve() != folder]
     while waiting:
-        for name in _imports(waiting.pop()) - found.keys() - sys.stdlib_module_names:
+        path = waiting.pop()
+        modules = imported_modules(path.read_bytes(), path.relative_to(folder).parent.parts)
+        for name in {parts[0] for parts in modules} - found.keys() - sys.stdlib_module_names:
             if name == "tokenlab" or PathFinder.find_spec(name, elsewhere):
                 continue  # an installed package comes first
             if (folder / name / "__init__.py").is_file():
@@ -55,16 +57,6 @@ def modules_beside(file: Path) -> dict[str, Path]:
                 found[name] = folder / f"{name}.py"
                 waiting.append(found[name])
     return found
-
-
-def _imports(file: Path) -> set[str]:
-    names = []
-    for node in ast.walk(ast.parse(file.read_bytes(), file.name)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-    return {name.partition(".")[0] for name in names}
 
 
 class _Beside:

@@ -1,6 +1,5 @@
 """A grade counts only when we know whose it is, and that it is right. Here is every doubt."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -63,7 +62,7 @@ def graded(
         grade = Grade(work, marks.get(work.key, {}), decisions.worth, decisions.points(work))
         grade.listed_as = [Person(work.name, work.id)]
         grades.append(grade)
-        named = decisions.owners(work)
+        named = decisions.owners(work.key)
         if [name.casefold() for name in named] == [NOBODY]:
             continue
         _find_owners(grade, named, book, decisions.path.name)
@@ -79,25 +78,27 @@ def graded(
 
 
 def without_work(
-    grades: Sequence[Grade], book: Gradebook, decisions: Decisions
+    grades: Sequence[Grade], book: Gradebook, decisions: Decisions, marked: Mapping[str, Submission]
 ) -> dict[Person, str]:
     """Who has no work here, each with the label of their work in an earlier marking, or ""."""
     earlier = {}
-    for label, named in decisions.all_work():
-        with_id = re.fullmatch(r"(.+) (\d+)", label)  # otherwise it is a file's or a folder's name
-        name, id = with_id.groups() if with_id else (re.sub(r"(/|\.\w+)$", "", label), "")
-        for who in [*map(book.person_called, named)] or [book.owner_of(Submission(name, id))]:
-            earlier[who] = label
+    for key, work in marked.items():
+        for who in _people(work, decisions.owners(key), book):
+            earlier[who] = work.label
     with_work = {person for grade in grades for person in grade.owners}
     return {who: earlier.get(who, "") for who in book.people if who not in with_work}
 
 
+def _people(work: Submission, named: list[str], book: Gradebook | None) -> Sequence[Person | str]:
+    """Those whom the instructor named, or else whom the files name. A string is a doubt."""
+    if book:
+        return [book.person_called(name) for name in named] or [book.owner_of(work)]
+    return [Person(name) for name in named] or [Person(work.name, work.id)]
+
+
 def _find_owners(grade: Grade, named: list[str], book: Gradebook | None, file: str) -> None:
     work = grade.work
-    if book:
-        found = [book.person_called(name) for name in named] or [book.owner_of(work)]
-    else:
-        found = [Person(name) for name in named] or [Person(work.name, work.id)]
+    found = _people(work, named, book)
     doubts = [each for each in found if isinstance(each, str)]
     grade.owners = list(dict.fromkeys(each for each in found if isinstance(each, Person)))
     is_one_learner = named or work.system == MOODLE or (work.id and book)

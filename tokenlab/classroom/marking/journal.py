@@ -6,10 +6,11 @@ That lets a marking go on after it was stopped, and makes deciding and late work
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 from tokenlab import exercises
 from tokenlab.classroom.marking.marker import Mark, Marker
@@ -17,6 +18,14 @@ from tokenlab.classroom.marking.submissions import Submission
 from tokenlab.errors import TokenlabError, seeded
 from tokenlab.exercises.exercise import Exercise
 from tokenlab.exercises.result import Result
+
+
+class _Entry(NamedTuple):
+    key: str
+    work: Submission
+    settings: str
+    seed: int
+    marks: dict[str, Mark]
 
 
 class Journal:
@@ -28,20 +37,30 @@ class Journal:
 
     def read(self, seed: int | None) -> dict[str, dict[str, Mark]]:
         """The latest marks by each work's key. With a seed, only those that it gave."""
-        found = {}
+        return {
+            entry.key: entry.marks
+            for entry in self._entries()
+            if entry.settings == self.settings and seed in (None, entry.seed)
+        }
+
+    def all_work(self) -> dict[str, Submission]:
+        """Whose work has ever been marked, by its key. The files are not kept."""
+        return {entry.key: entry.work for entry in self._entries()}
+
+    def _entries(self) -> Iterator[_Entry]:
         for line in self.path.read_bytes().splitlines() if self.path.exists() else []:
             try:
-                entry = json.loads(line)
-                if entry["settings"] == self.settings and seed in (None, entry["seed"]):
-                    marks = entry["marks"].items()
-                    found[entry["work"]] = {n: Mark(Result(**m[0]), *m[1:]) for n, m in marks}
+                saved = json.loads(line)
+                work = Submission(**saved["who"])
+                marks = {name: Mark(Result(**m[0]), *m[1:]) for name, m in saved["marks"].items()}
+                yield _Entry(saved["work"], work, saved["settings"], saved["seed"], marks)
             except (ValueError, KeyError, TypeError):
                 continue  # a full disk cut it off, so that work is marked again
-        return found
 
     def add(self, work: Submission, marks: Mapping[str, Mark]) -> None:
         plain = {name: [asdict(mark.result), *mark[1:]] for name, mark in marks.items()}
         entry = {"work": work.key, "settings": self.settings, "seed": self.seed, "marks": plain}
+        entry["who"] = {"name": work.name, "id": work.id, "source": work.source}
         try:
             with self.path.open("a", encoding="utf-8") as file:
                 file.write("\n" + json.dumps(entry))  # the line before may be cut off

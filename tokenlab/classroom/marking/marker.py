@@ -112,9 +112,8 @@ class Marker:
             with closing(kernel):
                 keys = {name: self._keys[name] for name in names}
                 references = [file.name for file in self.files]
-                marks = _Run(kernel, statements_of(code), keys, references).marks()
-        left = [name for name in names if name not in marks]
-        return marks | self._mark_notebook(learner, notebook, code, left)
+                marks, untried = _Run(kernel, statements_of(code), keys, references).marks()
+        return marks | self._mark_notebook(learner, notebook, code, untried)
 
     def _copy_files(self, learner: Submission, folder: Path) -> None:
         """The code runs among copies. A link is left out, since it could lead to any file."""
@@ -175,8 +174,8 @@ class _Run:
         self.unsettled = list(keys)
         self.incomplete: set[str] = set()  # answers that lacked a name when they were checked
 
-    def marks(self) -> dict[str, Mark]:
-        """If an answer crashes the kernel, the unsettled ones are left out, for a new kernel."""
+    def marks(self) -> tuple[dict[str, Mark], list[str]]:
+        """The marks and, if an answer has crashed this kernel, the names that need a new one."""
         for at, statement in enumerate(self.statements):
             name = ""  # of the answer that is being checked
             try:
@@ -190,11 +189,11 @@ class _Run:
                     self.found[name] = _without_result(name, FAILED, str(lost), held=str(lost))
                     self.unsettled.remove(name)
                     if isinstance(lost, Crashed):
-                        return {n: m for n, m in self.found.items() if n not in self.unsettled}
+                        return self.found, self.unsettled
                 self._hold_the_rest(str(lost), self.statements[at:])
             if not self.unsettled:
                 break
-        return self.found
+        return self.found, []
 
     def _is_due(self, name: str, at: int) -> bool:
         defined_at = self.defined_at[name]

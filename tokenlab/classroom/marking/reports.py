@@ -16,16 +16,11 @@ from tokenlab.classroom.marking.submissions import Submission, defining, readabl
 from tokenlab.exercises.result import PASSED
 from tokenlab.files import numbered, write_whole
 from tokenlab.sources.translations import ENGLISH, sayings
-from tokenlab.views.kit import note, tag
+from tokenlab.views.kit import note, page, tag
 
 HELD, DECIDED, NOT_MARKED = "held back", "decided", "not marked"
-_HEAD = """<!doctype html><html><meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<style>body {font: 16px/1.5 sans-serif; max-width: 50em; margin: 2em auto; padding: 0 1em}
-pre {white-space: pre-wrap} body {overflow-wrap: anywhere} td, th {padding: 2px 12px}</style>
-"""
+STYLE = """body {font: 16px/1.5 sans-serif; max-width: 50em; margin: 2em auto; padding: 0 1em}
+pre {white-space: pre-wrap} body {overflow-wrap: anywhere} td, th {padding: 2px 12px}"""
 
 
 def sheet(
@@ -80,7 +75,7 @@ def write_feedback(grades: Iterable[Grade], title: str, folder: Path) -> Iterato
             stem = re.sub(r"[^\w-]+", "_", f"{who.name[:60]} {who.id}").strip("_") or "learner"
             names = numbered(folder / f"{stem}.html")
             path = next(name for name in names if not name.exists() or _is_about(about, name))
-            write_whole(path, _signed(page(title, _feedback(grade, who)), about))
+            write_whole(path, _signed(page(title, _feedback(grade, who), STYLE), about))
             if path.stem != stem:
                 yield path
 
@@ -105,10 +100,6 @@ def _feedback(grade: Grade, who: Person) -> Iterator[object]:
             yield tag("p", say("Your instructor gave these points."))
         elif points is not None:
             yield tag("div", grade.marks[name].result)
-
-
-def page(title: str, parts: Iterable[object]) -> bytes:
-    return (_HEAD + tag("title", title) + tag("main", tag("h1", title), *parts)).encode()
 
 
 def _checksum(text: str) -> str:

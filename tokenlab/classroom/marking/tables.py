@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tokenlab.errors import TokenlabError
-from tokenlab.files import explaining
+from tokenlab.files import read_whole
 from tokenlab.formats.text import as_text
 
 LARGEST = 50_000_000  # bytes
@@ -17,10 +17,7 @@ Row = dict[str, str]
 
 def read_table(path: Path, known: Collection[str]) -> tuple[list[str], list[Row]]:
     """The header and the rows. The header is the first line with two `known` names, if any."""
-    with explaining(path):
-        if path.stat().st_size > LARGEST:
-            raise TokenlabError(f"{path} is over 50 MB, which is too large for a class's table.")
-        data = path.read_bytes()
+    data = read_whole(path, LARGEST, "That is too large for a class's table. Check the path.")
     try:
         text = as_text(data).read()
     except UnicodeError:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tokenlab.classroom.notebooks import find_lesson
 from tokenlab.errors import TokenlabError
 from tokenlab.exercises.catalog import by_lesson
-from tokenlab.files import explaining
+from tokenlab.files import read_whole, user_path
 from tokenlab.formats.text import as_text
 from tokenlab.sources import ROUTES
 
@@ -45,7 +45,7 @@ class Route:
 
 def read_route(name: str) -> Route:
     """One of ours, by its minutes, or an instructor's file."""
-    file = OURS.get(name, Path(name).expanduser())
+    file = OURS.get(name, user_path(name))
     if not file.is_file():
         raise TokenlabError(
             f"There is no route {name}.", f"Choose {' or '.join(OURS)}, or name a file."
@@ -65,10 +65,7 @@ def read_route(name: str) -> Route:
 
 
 def _read_toml(file: Path) -> dict:
-    with explaining(file):
-        if file.stat().st_size > LARGEST:
-            raise TokenlabError(f"{file} is over 1 MB, so it is no route.", "Check the path.")
-        data = file.read_bytes()
+    data = read_whole(file, LARGEST, "That is too large for a route. Check the path.")
     try:
         return tomllib.loads(as_text(data).read())
     except (tomllib.TOMLDecodeError, UnicodeError) as error:

@@ -1,6 +1,5 @@
 """Which files beside the notebooks are published. Any other may be private, and stays out."""
 
-import ast
 import mimetypes
 from collections.abc import Iterable, Iterator, Mapping
 from html.parser import HTMLParser
@@ -11,6 +10,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from markdown_it import MarkdownIt
 from nbformat import NotebookNode
 
+from tokenlab.classroom.imports import imported_modules
 from tokenlab.classroom.notebooks import visible_files
 from tokenlab.errors import TokenlabError
 
@@ -95,18 +95,17 @@ def check_imports(
     source: Path, notebooks: Mapping[str, NotebookNode], published: Mapping[str, Path]
 ) -> None:
     """A live lesson would stop at an import of a file that is left out."""
-    programs = [
+    programs: list[tuple[str, str | bytes]] = [
         (f"{name}.ipynb", TransformerManager().transform_cell(cell.source))
         for name, notebook in notebooks.items()
         for cell in notebook.cells
         if cell.cell_type == "code"
     ]
-    sources: list[tuple[str, str | bytes]] = [*programs]
-    sources += [
+    programs += [
         (name, path.read_bytes()) for name, path in published.items() if path.suffix == ".py"
     ]
     left_out = _files_in(source).keys() - published.keys()
-    for name, code in sources:
+    for name, code in programs:
         if needed := sorted(left_out.intersection(_files_imported(code, name))):
             raise TokenlabError(
                 f"{name} imports {' and '.join(needed)}, which the site would not have.",
@@ -116,19 +115,7 @@ def check_imports(
 
 def _files_imported(code: str | bytes, importer: str) -> Iterator[str]:
     """Every file that the imports could mean."""
-    try:
-        tree = ast.parse(code)
-    except (SyntaxError, ValueError):  # such a cell imports nothing
-        return
-    modules: list[list[str]] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            modules += [alias.name.split(".") for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            package = importer.split("/")[: -node.level] if node.level else []
-            package += node.module.split(".") if node.module else []
-            modules += [[*package, alias.name] for alias in node.names]
-    for parts in modules:
+    for parts in imported_modules(code, PurePosixPath(importer).parent.parts):
         for length in range(1, len(parts) + 1):
             stem = "/".join(parts[:length])
             yield from (f"{stem}.py", f"{stem}/__init__.py")

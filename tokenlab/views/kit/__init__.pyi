@@ -4,6 +4,7 @@ from .markup import Html as Html
 from .markup import beside as beside
 from .markup import escape as escape
 from .markup import note as note
+from .markup import page as page
 from .markup import picture as picture
 from .markup import source as source
 from .markup import stack as stack

@@ -8,6 +8,7 @@ import base64
 import html
 import inspect
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,6 +26,13 @@ class Html(str):
         return "<view>"
 
 
+_PAGE_SETTINGS = Html(
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    '<meta http-equiv="Content-Security-Policy"'
+    """ content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">"""
+)
+
+
 def escape(value: object) -> Html:
     """The value as text: neither the browser nor MathJax will act on any of it."""
     if isinstance(value, Html):
@@ -40,6 +48,13 @@ def tag(name: str, *children: object, **attributes: object) -> Html:
     """An element. Its children and attributes are escaped, unless a child is already Html."""
     written = "".join(f' {key}="{html.escape(str(value))}"' for key, value in attributes.items())
     return Html(f"<{name}{written}>{''.join(map(escape, children))}</{name}>")
+
+
+def page(title: str, parts: Iterable[object], style: str, language: str = "") -> bytes:
+    """A file that stands alone. A browser will run no script in it, and fetch nothing for it."""
+    head = tag("head", _PAGE_SETTINGS, tag("title", title), tag("style", Html(style)))
+    body = tag("body", tag("main", tag("h1", title), *parts))
+    return f"<!doctype html>\n{tag('html', head, body, lang=language)}\n".encode()
 
 
 def stack(*parts: object) -> Html:

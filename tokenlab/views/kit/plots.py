@@ -105,14 +105,20 @@ def set_title(axes: "Axes", title: str) -> None:
     figure.set_figheight(figure.get_figheight() + 0.22 * (len(lines) - 1))  # inches
 
 
-def figure_html(figure: "Figure") -> Html:
-    """A plot as an image, for use inside a widget or beside another view."""
+def figure_bytes(figure: "Figure", kind: str = "png", dpi: int | None = None) -> bytes:
+    """The plot as a file of that kind."""
     import matplotlib.pyplot as plt
 
-    file, caption = io.BytesIO(), translate_figure(figure)
-    figure.savefig(file, format="png")
-    plt.close(figure)
-    image = picture(file.getvalue(), "png", description(figure))
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=dpi)
+    plt.close(figure)  # or the notebook would show it under the next cell that runs
+    return file.getvalue()
+
+
+def figure_html(figure: "Figure") -> Html:
+    """A plot as an image, for use inside a widget or beside another view."""
+    caption = translate_figure(figure)
+    image = picture(figure_bytes(figure), "png", description(figure))
     return Html(wording.captioned(image, caption) if wording.chosen else image)
 
 

@@ -12,7 +12,6 @@ next into `words-2`.
 `write` may call `save_plot` several times. If there is nothing to save, it raises TokenlabError.
 """
 
-import io
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -24,6 +23,7 @@ from tokenlab.errors import TokenlabError
 from tokenlab.files import claim, numbered, write_csv, write_whole
 from tokenlab.views.kit import Html, note, stack, tag
 from tokenlab.views.kit.panels import Panel
+from tokenlab.views.kit.plots import figure_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,13 +61,9 @@ def add_save_button(panel: Panel, name: str, write: Callable[..., None]) -> ipyw
 
 def save_plot(stem: Path, figure: "Figure", rows: Iterable[Iterable[object]]) -> None:
     """The figure as PNG and SVG, and its numbers as CSV. The first row is the header."""
-    import matplotlib.pyplot as plt
-
-    plt.close(figure)  # or the notebook would show it under the next cell that runs
-    write_csv(f"{stem}.csv", rows)
     for kind in ("png", "svg"):
-        figure.savefig(image := io.BytesIO(), format=kind, dpi=200)
-        write_whole(f"{stem}.{kind}", image.getvalue())
+        write_whole(f"{stem}.{kind}", figure_bytes(figure, kind, dpi=200))
+    write_csv(f"{stem}.csv", rows)
 
 
 def _save(name: str, write: Callable[[Path], None]) -> Path:
