@@ -5,7 +5,7 @@ from tests.support import real
 from tokenlab.chat.ollama import Ollama
 from tokenlab.chat.tools import declare
 from tokenlab.errors import Unavailable
-from tokenlab.sources.models import ollama_layers
+from tokenlab.sources.ollama_files import ollama_layers
 
 pytestmark = pytest.mark.slow
 BRIEF = {"num_predict": 8}

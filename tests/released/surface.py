@@ -7,7 +7,6 @@ from importlib import import_module
 
 import tokenlab as tl
 from tokenlab import chat, lm, measure, views
-from tokenlab.cli.commands import COMMANDS
 from tokenlab.exercises import Exercise
 
 BYTES = tl.ByteTokenizer()
@@ -79,7 +78,7 @@ def _shown(default):
 def flags(command):
     """How each flag or positional argument of a subcommand is read."""
     parser = argparse.ArgumentParser()
-    getattr(import_module(f"tokenlab.cli.{COMMANDS[command]}"), f"{command}_arguments")(parser)
+    getattr(import_module(f"tokenlab.cli.{command}"), f"{command}_arguments")(parser)
     return {
         name: {
             "action": type(action).__name__,

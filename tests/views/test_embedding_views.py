@@ -14,7 +14,7 @@ import tokenlab as tl
 from tokenlab import measure, views
 from tokenlab.views import embeddings
 from tokenlab.views.kit import plots
-from tokenlab.views.kit.plots import Box, place_labels
+from tokenlab.views.kit.labels import Box, place_labels
 
 matplotlib.use("agg")
 MARKUP = ["<script>", "$x$"]

@@ -1,4 +1,4 @@
-"""The command `assign`. Its docstring is its help."""
+"""The command `assign`."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""The `tokenlab` command. A subcommand NAME is two functions, `NAME_arguments` and `NAME`."""
+"""The `tokenlab` command. The module NAME holds a subcommand: `NAME_arguments` and `NAME`.
+
+That function's docstring is the subcommand's help.
+"""
 
 import argparse
 import errno
@@ -14,10 +17,18 @@ from typing import NoReturn
 from tokenlab.errors import TokenlabError
 from tokenlab.files import user_path
 
-# Each subcommand, and the module that holds it.
-COMMANDS = {"lab": "lab", "show": "show", "train": "train", "fetch": "fetch"}
-COMMANDS |= {"assign": "assign", "check": "marking", "export": "export"}
-COMMANDS |= {"compare": "compare", "audit": "audit", "quiz": "quiz"}
+COMMANDS = [
+    "lab",
+    "show",
+    "train",
+    "compare",
+    "audit",
+    "fetch",
+    "assign",
+    "quiz",
+    "check",
+    "export",
+]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="tokenlab", description="A course on how text becomes tokens.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name in [argv[0]] if argv and argv[0] in COMMANDS else COMMANDS:
-        module = import_module(f"tokenlab.cli.{COMMANDS[name]}")
+        module = import_module(f"tokenlab.cli.{name}")
         run = getattr(module, name)
         text = inspect.getdoc(run) or ""
         command = commands.add_parser(name, help=text.partition("\n")[0], description=text)

@@ -1,4 +1,4 @@
-"""The command `lab`. Its docstring is its help."""
+"""The command `lab`."""
 
 import argparse
 import json

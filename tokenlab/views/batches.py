@@ -11,7 +11,7 @@ from tokenlab.lm.auditing import Findings
 from tokenlab.pipeline.tokenizer import Tokenizer
 from tokenlab.views.kit import PALETTE, Html, note, stack, tag, tint
 from tokenlab.views.kit.chips import MOST_CHIPS, framed, id_chip, visible
-from tokenlab.views.kit.plots import card, shape, text_width
+from tokenlab.views.kit.drawing import card, shape, text_width
 
 MOST_ROWS, MOST_COLUMNS = 12, 48  # of a batch's table, and along a side of a mask
 MOST_STRIPS = 240

@@ -17,7 +17,7 @@ from tokenlab.chat.dissection.script import (
     write_question,
     write_reply,
 )
-from tokenlab.chat.ollama import reach_from_a_page
+from tokenlab.chat.ollama_server import reach_from_a_page
 from tokenlab.chat.replies import Event
 from tokenlab.errors import TokenlabError
 from tokenlab.pipeline.tokenizer import Tokenizer

@@ -16,16 +16,10 @@ from tokenlab.measure.embeddings import Embeddings, Neighbour, Projection, pca
 from tokenlab.pipeline.tokens import Token
 from tokenlab.views.kit import PALETTE, Html, beside, note, stack, tag, tint
 from tokenlab.views.kit.chips import chip, shortened, visible
+from tokenlab.views.kit.drawing import card, shape, text_width
+from tokenlab.views.kit.labels import Box, place_labels
 from tokenlab.views.kit.panels import Panel, live
-from tokenlab.views.kit.plots import (
-    Box,
-    card,
-    place_labels,
-    plot_label,
-    set_title,
-    shape,
-    text_width,
-)
+from tokenlab.views.kit.plots import plot_label, set_title
 from tokenlab.views.kit.saving import add_save_button, save_plot
 from tokenlab.views.kit.tables import table
 

@@ -5,7 +5,7 @@ from typing import Any
 import ipywidgets
 from traitlets import validate
 
-from tokenlab.chat.ollama import Address
+from tokenlab.chat.ollama_server import Address
 
 OLLAMA_ADVICE = {
     "host": "In the Host box, type an address such as 127.0.0.1:11434, or leave it empty to use "

@@ -8,7 +8,7 @@ from tokenlab.schemes import unigram_textbook as textbook
 from tokenlab.schemes.unigram_textbook import Edge
 from tokenlab.views.kit import PALETTE, Html, stack, tag
 from tokenlab.views.kit.chips import chip, visible
-from tokenlab.views.kit.plots import INK, card, shape, text_width
+from tokenlab.views.kit.drawing import INK, card, shape, text_width
 
 MOST_CHARACTERS = 20  # a longer lattice shrinks until its labels cannot be read
 COLUMN, STOREY, MARGIN = 70, 28, 40  # pixels

@@ -1,4 +1,4 @@
-"""The command `check`. Its docstring is its help."""
+"""The command `check`."""
 
 import argparse
 import os
@@ -6,33 +6,29 @@ import secrets
 import signal
 import tempfile
 import threading
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
-
-import regex
 
 from tokenlab.classroom.assignments import Assignment, exercises_called, read_assignment
 from tokenlab.classroom.copies import RECORD
 from tokenlab.classroom.editions import edition, for_jupyter
 from tokenlab.classroom.marking import reports
-from tokenlab.classroom.marking.decisions import INVESTIGATE, OWNER, Decisions
+from tokenlab.classroom.marking.decisions import INVESTIGATE, Decisions
 from tokenlab.classroom.marking.exercise_sets import exercise_sets
-from tokenlab.classroom.marking.gradebook import Gradebook, Person
-from tokenlab.classroom.marking.grades import Grade, doubts_about, graded, without_work
+from tokenlab.classroom.marking.gradebook import Gradebook
+from tokenlab.classroom.marking.grades import Grade, graded, without_work
 from tokenlab.classroom.marking.journal import Journal
 from tokenlab.classroom.marking.marker import Mark, Marker
 from tokenlab.classroom.marking.progress import progress
 from tokenlab.classroom.marking.submissions import Submission, defining, submissions
 from tokenlab.classroom.marking.tables import number_in
 from tokenlab.classroom.notebooks import read_notebook
-from tokenlab.cli.options import printable
+from tokenlab.cli.check_output import show, show_all, show_found, show_marks, show_what_is_left
 from tokenlab.errors import TokenlabError
 from tokenlab.exercises import Exercise
-from tokenlab.exercises.result import PASSED
 from tokenlab.files import csv_bytes, write_new
 from tokenlab.formats.text import check_encoding
 from tokenlab.sources import NOTEBOOKS
@@ -40,7 +36,6 @@ from tokenlab.sources.translations import languages
 from tokenlab.views.kit import page
 
 Marks = dict[str, dict[str, Mark]]  # by each work's key, and then by exercise
-_RIGHT_TO_LEFT = regex.compile(r"(?P<letter>[\p{bc=R}\p{bc=AL}]\p{M}*)(?: *(?&letter))*")
 
 
 def check_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +78,7 @@ def check(args: argparse.Namespace) -> None:
             print(*(f"{lesson}  {each.name}: {each.task}" for each in exercises), sep="\n")
     elif (folder / RECORD).is_file() and not any(wants_marks):
         for line in progress(folder):
-            _show(line)
+            show(line)
     else:
         _check_options(args)
         scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -126,7 +121,7 @@ def _mark_class(args: argparse.Namespace, sets: dict[str, list[Exercise]], scrat
     marks = journal.read(args.seed)
     if args.feedback:
         args.feedback.mkdir(parents=True, exist_ok=True)
-    _show_found(everyone)
+    show_found(everyone)
     try:
         _mark_new(everyone, marks, task, marker, journal, args.jobs)
     finally:  # after Ctrl-C too
@@ -137,9 +132,9 @@ def _mark_class(args: argparse.Namespace, sets: dict[str, list[Exercise]], scrat
         if book and is_class:
             absent = without_work(grades, book, decisions, journal.all_work())
         sheet = write_new(sheet, csv_bytes(reports.sheet(grades, absent, list(worth))))
-        _show(f"Wrote {sheet}.")
+        show(f"Wrote {sheet}.")
         if task.investigates and INVESTIGATE not in decisions.worth:
-            _show(
+            show(
                 "The Investigate COUNTS FOR NOTHING so far. If it should count, import no grades "
                 f"yet: in {decisions_file}, under '{INVESTIGATE}', write its maximum in the row "
                 "(out of), then each learner's points, and run the same command again."
@@ -148,12 +143,12 @@ def _mark_class(args: argparse.Namespace, sets: dict[str, list[Exercise]], scrat
             _write_gradebook(book, grades, sheet)
         if args.feedback:
             renamed = [*reports.write_feedback(grades, task.title, args.feedback)]
-            _show(f"Wrote the learners' pages to {args.feedback}.")
-            _show_all("New names, as the earlier page is edited or about other work", renamed)
+            show(f"Wrote the learners' pages to {args.feedback}.")
+            show_all("New names, as the earlier page is edited or about other work", renamed)
         if task.investigates or (args.feedback and not args.assignment):
             _write_investigations(everyone, task, sets, sheet)
         decisions.save([(grade.work, grade.questions) for grade in grades])
-        _show_what_is_left(grades, absent, decisions_file)
+        show_what_is_left(grades, absent, decisions_file)
 
 
 def _instructors_files(args: argparse.Namespace) -> set[Path]:
@@ -224,10 +219,10 @@ def _mark_new(
     """Add the marks of all work that has none yet."""
     new = [work for work in everyone if work.key not in marks]
     if old := len(everyone) - len(new):
-        _show(f"Marked before, and not run again: {old}. A new --seed marks all the work again.")
+        show(f"Marked before, and not run again: {old}. A new --seed marks all the work again.")
     if new:
         where = "in isolation" if marker.sandbox else "with your permissions, in NO sandbox"
-        _show(f"Running learners' code {where}, with --seed {marker.seed}.")
+        show(f"Running learners' code {where}, with --seed {marker.seed}.")
     with ThreadPoolExecutor(jobs) as pool:  # each thread only waits for a learner's process
         try:
             waiting = {pool.submit(marker.mark_learner, work): work for work in new}
@@ -235,7 +230,7 @@ def _mark_new(
                 work = waiting[done]
                 marks[work.key] = done.result()
                 journal.add(work, marks[work.key])
-                _show_marks(f"[{number}/{len(new)}] {work.name}", work, marks[work.key], task)
+                show_marks(f"[{number}/{len(new)}] {work.name}", work, marks[work.key], task)
         finally:
             marker.cancelled.set()
             pool.shutdown(cancel_futures=True)
@@ -255,24 +250,24 @@ def _write_gradebook(book: Gradebook, grades: list[Grade], sheet: Path) -> None:
     sure = [(who, each.points) for each in grades if each.points is not None for who in each.owners]
     closed = [who.name for who, _ in sure if book.is_closed(who)]
     sure = [(who, points) for who, points in sure if not book.is_closed(who)]
-    _show_all("Excused or locked in the gradebook, so left as they are", closed)
+    show_all("Excused or locked in the gradebook, so left as they are", closed)
     if not sure:
-        _show("No grade is ready for the gradebook, so there is nothing to import.")
+        show("No grade is ready for the gradebook, so there is nothing to import.")
         return
     path = write_new(sheet.with_name(f"{sheet.stem}-gradebook.csv"), book.filled(sure, total))
     column = "column" if book.column in book.header else "new column"
-    _show(f"Wrote {path}, to import. Grades in its {column} {book.column!r}: {len(sure)}.")
+    show(f"Wrote {path}, to import. Grades in its {column} {book.column!r}: {len(sure)}.")
     if book.maximum and book.maximum != total:
-        _show(f"The {total:g} points are scaled to that column's maximum, {book.maximum:g}.")
+        show(f"The {total:g} points are scaled to that column's maximum, {book.maximum:g}.")
     changes = []
     for who, points in sure:
         before = number_in(who.row.get(book.column, ""))
         after = book.scaled(points, total)
         if before not in (None, after):
             changes.append(f"{who.name} from {before:g} to {after:g}")
-    _show_all("The import would change these grades", changes)
+    show_all("The import would change these grades", changes)
     if book.is_worksheet:
-        _show(
+        show(
             f"Moodle skips a grade that it has changed since you downloaded {book.path.name}. "
             "So after each upload, download that worksheet again."
         )
@@ -289,57 +284,4 @@ def _write_investigations(
     parts = reports.investigations(everyone, given, exercises)
     answers = page(f"{task.title}: Investigate", parts, reports.STYLE)
     path = write_new(sheet.with_name(f"{sheet.stem}-investigate.html"), answers)
-    _show(f"Wrote {path}, with everyone's Investigate answers for you to read.")
-
-
-def _show_found(everyone: list[Submission]) -> None:
-    rules, counts = [], Counter(work.system for work in everyone)
-    for system, count in counts.most_common():
-        rule = f"the ids in {system}'s file names" if system else "a file, folder or zip each"
-        rules.append(f"{count} by {rule}" if len(counts) > 1 else f"by {rule}")
-    learners = "learner" if len(everyone) == 1 else "learners"
-    _show(f"Found {len(everyone)} {learners}, {' and '.join(rules)}.")
-
-
-def _show_marks(who: str, work: Submission, marks: dict[str, Mark], task: Assignment) -> None:
-    doubts = doubts_about(work, marks, task)
-    sure = {name: mark for name, mark in marks.items() if name not in doubts}
-    passed = sum(mark.status == PASSED for mark in sure.values())
-    score = [f"{passed} of {len(marks)} passed"] if sure else []
-    score += [f"{len(doubts)} held back"] if doubts else []
-    _show(f"{who}: {', '.join(score)}")
-    for name, mark in sure.items():
-        if mark.status != PASSED:
-            _show(f"  {name}: {mark.status}" + (f" ({mark.reason})" if mark.reason else ""))
-
-
-def _show_what_is_left(
-    grades: list[Grade], absent: dict[Person, str], decisions_file: Path
-) -> None:
-    earlier = [f"{who.name}, from {label}" for who, label in absent.items() if label]
-    _show_all("Marked earlier, and not part of this run", earlier)
-    if missing := [who.name for who, label in absent.items() if not label]:
-        _show_all("In the gradebook, with no work here and so no grade", missing)
-        _show(f"  If some worked in a group, name all its members under '{OWNER}'.")
-    if stopped := sum(not grade.marks for grade in grades):
-        _show(f"Learners who are not marked: {stopped}. Run the same command again to go on.")
-    held = [grade for grade in grades if grade.questions]
-    if held:
-        _show(f"HELD BACK, with no grade until you decide ({len(held)}):")
-    for grade in held:
-        _show(f"  {grade.work.label}: {' '.join(grade.reasons)}")
-    todo = "Replace each ?" if held else "Nothing is held back. To correct a mark, write its points"
-    _show(f"{todo} in {decisions_file}, and run the same command again.")
-
-
-def _show_all(heading: str, items: Sequence[object]) -> None:
-    if items:
-        _show(f"{heading} ({len(items)}): {'; '.join(map(str, items))}.")
-
-
-def _show(line: str) -> None:
-    """Names and answers are the learners', so no control character in them reaches the screen."""
-    # Set apart, an Arabic or Hebrew name cannot turn the numbers beside it around.
-    line = _RIGHT_TO_LEFT.sub("\u2068\\g<0>\u2069", printable(line))
-    with suppress(OSError):  # the terminal may be gone, but the files must still be written
-        print(line, flush=True)
+    show(f"Wrote {path}, with everyone's Investigate answers for you to read.")
