@@ -131,7 +131,8 @@ def test_chinese_homework_has_the_same_cells(monkeypatch):
         homework(by_lesson(), list(by_lesson()), "hw", WITH_INVESTIGATE, code).cells[2:]
         for code in ("en", "zh")
     )
-    assert sources(chinese, "code") == sources(english, "code")
+    for ours, theirs in zip(sources(english, "code"), sources(chinese, "code"), strict=True):
+        assert re.sub(r"\A# .*", "", ours) == re.sub(r"\A# .*", "", theirs)  # a folded cell's title
     assert [cell.metadata for cell in chinese] == [cell.metadata for cell in english]
     assert not re.search(r"(?m)^\*\*\d+\. |^###|solutions/", "\n".join(c.source for c in chinese))
 

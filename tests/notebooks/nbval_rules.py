@@ -1,7 +1,8 @@
 """How nbval treats the lessons.
 
-Every cell runs. Its output is compared unless a model that it needs is missing. After the last
-cell, one more moves every control of every widget, so that an error in a callback fails too.
+Every cell runs. Its text, HTML and Markdown are compared, but no pixels and no styles, unless a
+model that it needs is missing. After the last cell, one more moves every control of every widget,
+so that an error in a callback fails too.
 With --again, every cell then runs a second time, the last one first, and must give the same.
 """
 

@@ -21,7 +21,7 @@ SOURCES = [
     "course.py",
     "chat/dissection/*.py",
     "chat/gemma.py",
-    "chat/ollama.py",
+    "chat/ollama*.py",
     "lm/auditing.py",
     "measure/explaining.py",
     "pipeline/patterns.py",
@@ -42,10 +42,10 @@ CAUSES = [
 ]
 ALSO = [
     *("Across", "Up", "Merges", "Tokenizer", "Thinking", "Conversation", "Pasted", "Next message"),
-    *("new", "Pre-tokenizer", "Chinese", "Press Train to use them.", "{n1} others", "{n1} other"),
+    *("new", "Pre-tokenizer", "Chinese", "Press Train to use them.", "{n1} others"),
     *("read {n1} tokens in {n2} s", "wrote {n1} tokens in {n2} s"),
     *("channel", "draft", "string", "done", "error"),  # the parser's other states
-    "{n1} of {n2}",
+    *("{n1} of {n2}", "✓ {n1} of {n2}", "✗ {n1} of {n2}", "lost"),
     *(f"{{x1}} ({status}){more}" for status in NOT_PASSED for more in ("", ", {x2}")),
     *PARTS,
     *(f"{part} {{n1}}" for part in PARTS),

@@ -1,10 +1,12 @@
 """Run lessons and save their outputs: python -m tests.notebooks.refresh [--record] [NUMBER ...]
 
 With --record, a first run makes their recordings in data/recordings/ again, which takes minutes.
+Refresh after your last save in JupyterLab, which leaves references to live widgets.
 """
 
 import base64
 import io
+import json
 import os
 import re
 import sys
@@ -21,9 +23,15 @@ from tokenlab.views.kit.panels import WIDGET
 
 # For this run alone, a figure's plain text also carries what the plot shows.
 DESCRIBE_PLOTS = """
-import matplotlib.figure, tokenlab.views.kit.plots as plots
-figure = matplotlib.figure.Figure
-figure.__repr__ = lambda f, old=figure.__repr__, new=plots.description: f"{old(f)}\\n{new(f)}"
+import json
+from matplotlib.figure import Figure
+from tokenlab.views.kit.plots import description, worded_labels
+
+def described(figure, plain=Figure.__repr__):
+    about = {"alt": description(figure), "labels": worded_labels(figure)}
+    return plain(figure) + "\\n" + json.dumps(about)
+
+Figure.__repr__ = described
 """
 
 
@@ -64,8 +72,8 @@ def refresh(path, with_recordings=False):
                 data["text/html"] = re.sub(LINK_TO_WIDGET, "<div>", data["text/html"])
             if "image/png" in data:
                 data["image/png"] = in_256_colours(data["image/png"])
-                data["text/plain"], _, alt = data["text/plain"].partition("\n")
-                output.metadata.setdefault("image/png", {})["alt"] = alt
+                data["text/plain"], _, about = data["text/plain"].partition("\n")
+                output.metadata.setdefault("image/png", {}).update(json.loads(about or "{}"))
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
     write_whole(path, (nbformat.writes(notebook) + "\n").encode())
 

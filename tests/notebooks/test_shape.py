@@ -1,4 +1,15 @@
-"""What every lesson must be, besides right."""
+"""What every lesson must be, besides right. Its cells can have these tags:
+
+hide-input            The code is folded. Its first line is a comment that says what it does.
+predict               A Predict. A learner's copy folds the outputs after it.
+investigate           The open question.
+pause                 A good place to stop. A lecture leaves it out.
+for:NAME              Homework takes this cell along with the exercise NAME.
+needs:gpt2            Without that download or library, the cell must run, but its output is not
+                      compared. The notebook's metadata can list `needs` for all cells.
+smaller-in-a-browser  It does less work there.
+nbval-ignore-output   Timings. A lesson may have three.
+"""
 
 import ast
 import builtins

@@ -96,7 +96,7 @@ def test_a_plot_is_drawn_in_chinese_or_gets_a_caption(chinese, monkeypatch, has_
 
 
 def test_saved_plots_and_prints_keep_their_english_above_a_caption(chinese):
-    about = {"image/png": {"alt": "A plot. 5 tokens. Across: Count"}}
+    about = {"image/png": {"alt": "A plot. 5 tokens. Across: Count", "labels": ["Count", "Text"]}}
     saved = [
         new_output("stream", text="Count\n12 tokens\n"),
         new_output("display_data", {"image/png": ""}, metadata=about),
@@ -108,13 +108,14 @@ def test_saved_plots_and_prints_keep_their_english_above_a_caption(chinese):
     assert captions == [["12 个词元"], ["5 个词元", "横轴: 次数", "Text = 文本"]]
 
 
-def test_a_saved_plots_caption_has_labels_of_two_lines_and_words_of_its_title(chinese):
-    about = {"image/png": {"alt": "A plot. Count and Save the Text"}}
-    code = r'plt.bar(["Two\nlines", f"Save\n({name})"], data["Count"], label="Text")'
-    plot = new_output("display_data", {"image/png": ""}, metadata=about)
-    translate_outputs(cell := new_code_cell(code, outputs=[plot]), chinese)
-    caption = words(cell.outputs[1].data["text/html"])
-    assert caption == ["Two lines = 两行 · Save = 保存 · Text = 文本"]
+def test_a_plots_labels_are_its_ticks_legend_and_titles_but_no_numbers():
+    figure, axes = plt.subplots()
+    axes.bar(["Two\nlines", "12"], [1, 2], label="Text")
+    axes.set_title("Count the Text")
+    axes.legend()
+    labels = plots.worded_labels(figure)
+    plt.close(figure)
+    assert sorted(labels) == ["Count the Text", "Text", "Two lines"]
 
 
 def test_pictures_with_one_description_get_one_caption(chinese):

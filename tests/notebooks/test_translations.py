@@ -13,13 +13,12 @@ from tests.notebooks import translate
 from tests.notebooks.lessons import LESSONS, read
 from tokenlab.classroom.copies import copy_lessons
 from tokenlab.classroom.editions import (
-    QUESTIONS,
-    SET_UP,
     choosing,
     edition,
     for_jupyter,
     short_name,
 )
+from tokenlab.classroom.notebooks import has_tag
 from tokenlab.classroom.routes import read_route
 from tokenlab.classroom.routes.slides import lecture
 from tokenlab.cli import main
@@ -68,13 +67,16 @@ def test_numbers_are_compared_by_value(english, right, wrong):
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 def test_a_chinese_copy_has_the_same_code_and_the_english_anchors(path):
     ours, theirs = (edition(read(path), path.stem, code, False).cells for code in ("en", "zh"))
-    code = [[cell.source for cell in cells if "outputs" in cell] for cells in (ours, theirs)]
-    assert (added := choosing("zh", short_name(path.stem))) in code[1][0]
-    assert code[1][0].startswith("# 初始化单元格")
-    for comment in SET_UP, QUESTIONS:
-        assert comment not in "".join(code[1])
-        code[1] = [each.replace(translations.sayings("zh")(comment), comment) for each in code[1]]
-    assert [source.replace(added, "") for source in code[1]] == code[0]
+    set_up = next(cell.source for cell in theirs if cell.cell_type == "code")
+    added = choosing("zh", short_name(path.stem))
+    assert added in set_up and set_up.startswith("# 初始化单元格")
+    for english, chinese in zip(ours, theirs, strict=True):
+        if english.cell_type == "code":
+            lines = english.source.splitlines(), chinese.source.replace(added, "").splitlines()
+            if has_tag(english, "hide-input"):  # its first line is all that a reader sees
+                assert re.fullmatch("# .*[一-鿿].*", lines[1].pop(0))
+                del lines[0][0]
+            assert lines[0] == lines[1]
     text = "\n".join(cell.source for cell in theirs if cell.cell_type == "markdown")
     assert text.count("<span id=") == "\n".join(c.source for c in ours).count("\n##")
     assert "solutions/" not in text

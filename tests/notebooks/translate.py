@@ -1,8 +1,29 @@
 """List what needs translating: python -m tests.notebooks.translate LANGUAGE [FILE...] [--update]
 
 With --update, the language's files get every English text of today. Where a text has changed,
-its old translation is kept for the translator, marked "fuzzy". A FILE is the start of a name, such
-as 03, exercises/03 or glossary.
+its old translation is kept, marked "fuzzy": correct it, and remove the mark. A FILE is the start of
+a name in notebooks/translations/LANGUAGE/:
+
+  03_byte_pair_encoding.po   a lesson's paragraphs, headings, table rows and folded cells' comments
+  exercises/, questions/     tasks, hints and questions
+  outputs/03.po              a lesson's titles, headers, plots and controls
+  outputs/shared.po          the package's controls, notices and widgets' errors
+  interface.po               verdicts, homework, slides and the site
+
+Use the glossary's terms, and name a control by its words on the screen. Keep the code spans, links,
+layout and numbers. Numbers are compared by value, so 12M can be 1200 万. Beside Chinese
+punctuation, ** needs a space on its outer side.
+
+In outputs/, an entry is one sentence or label. {n1} stands for a number, and {x1} for any text.
+"| start |" is a few words alone in a table's cell or on a line: keep the bars. For an example text,
+a token or a name, copy the English.
+
+Four entries in interface.po are settings:
+
+  English                   the language's own name
+  en                        Sphinx's code for it
+  en_US                     the code of JupyterLab's language pack; add that to pyproject.toml
+  This is a translation...  who made it, and who has checked it
 """
 
 import argparse
@@ -18,7 +39,7 @@ from markdown_it import MarkdownIt
 from tests.notebooks import phrases
 from tests.notebooks.lessons import read
 from tests.support import ROOT
-from tokenlab.classroom.editions import short_name
+from tokenlab.classroom.editions import prose_of, short_name
 from tokenlab.classroom.routes import OURS, read_route
 from tokenlab.exercises.catalog import by_lesson
 from tokenlab.exercises.multiple_choice import lessons_with_questions, read_questions
@@ -45,7 +66,7 @@ def english():
     found = {translations.INTERFACE: interface(), "outputs/shared": phrases.shared()}
     for path in sorted((ROOT / "notebooks").glob("*.ipynb")):
         notebook = read(path)
-        prose = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        prose = map(prose_of, notebook.cells)
         found[path.stem] = [piece for text in prose for piece in translations.pieces(text)]
         if shown := phrases.of_lesson(notebook):
             found[f"outputs/{short_name(path.stem)}"] = shown
@@ -146,7 +167,9 @@ def save(entries, language, name):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("language", help="such as zh")
     parser.add_argument("files", nargs="*", help="such as 03 or exercises/03; by default, all")
     parser.add_argument("--update", action="store_true", help="write or update the .po files")

@@ -9,7 +9,12 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
 from tokenlab.classroom import pinyin
-from tokenlab.classroom.notebooks import drop_solution_links, fold_predicted_results, read_notebook
+from tokenlab.classroom.notebooks import (
+    drop_solution_links,
+    fold_predicted_results,
+    has_tag,
+    read_notebook,
+)
 from tokenlab.exercises.catalog import by_lesson
 from tokenlab.exercises.multiple_choice import questions
 from tokenlab.exercises.result import NOT_ATTEMPTED, Result
@@ -19,9 +24,6 @@ from tokenlab.views.kit.wording import Wording
 
 # Each language's translators put their own words in place of these.
 ABOUT = "This is a translation. Say here who made it, and who has checked it."
-# A folded cell shows its first line. The prose names these two cells, so their names must match.
-SET_UP = "# Set-up: run this cell first (Shift+Enter)."
-QUESTIONS = "# Questions: click a choice to see whether it is right."
 
 
 def edition(notebook: NotebookNode, name: str, language: str, solutions: bool) -> NotebookNode:
@@ -40,17 +42,12 @@ def edition(notebook: NotebookNode, name: str, language: str, solutions: bool) -
     if name.startswith(("00_", "two_hours")):
         notebook.cells[0].source += f"\n\n> {say(ABOUT)}"
     if (name, language) == ("glossary", "zh"):
-        cell = notebook.cells[0]
-        title = say("The Chinese terms, in the order of pinyin")
-        index = f"<details><summary>{title}</summary>\n\n{pinyin.index(cell.source)}\n\n</details>"
-        cell.source = cell.source.replace("\n|", f"\n{index}\n\n|", 1)
+        notebook.cells[0].source = pinyin.with_index(notebook.cells[0].source)
     if code and "tokenlab.exercises" in code[0].source and "use_language" not in code[0].source:
         # A folded cell shows its first line, so the comment that stands there stays first.
         comment = "".join(re.findall(r"\A#.*\n", code[0].source))
         rest = code[0].source.removeprefix(comment)
         code[0].source = comment + choosing(language, short_name(name)) + rest
-    for cell in code:
-        cell.source = cell.source.replace(SET_UP, say(SET_UP)).replace(QUESTIONS, say(QUESTIONS))
     _translate_saved_checks(code, language)
     _translate_saved_questions(code, language)
     return notebook
@@ -58,8 +55,16 @@ def edition(notebook: NotebookNode, name: str, language: str, solutions: bool) -
 
 def translate_prose(notebook: NotebookNode, name: str, language: str) -> None:
     for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            cell.source = translated(cell.source, language, name)
+        english = prose_of(cell)
+        cell.source = translated(english, language, name) + cell.source.removeprefix(english)
+
+
+def prose_of(cell: NotebookNode) -> str:
+    """All of a text cell. A folded code cell shows only its first line, which is a comment."""
+    if cell.cell_type == "markdown":
+        return str(cell.source)
+    is_described = has_tag(cell, "hide-input") and cell.source.startswith("#")
+    return cell.source.partition("\n")[0] if is_described else ""
 
 
 def short_name(name: str) -> str:
@@ -76,23 +81,12 @@ def translate_outputs(cell: NotebookNode, wording: Wording) -> None:
         if "text/html" in data:
             data["text/html"] = wording.beside_menus(wording.view(data["text/html"]))
         elif "image/png" in data:
-            description = output.metadata.get("image/png", {}).get("alt", "")
-            caption = wording.under_plot(description, _labels(cell.source, description))
+            about = output.metadata.get("image/png", {})  # `start.py refresh` saves these
+            caption = wording.under_plot(about.get("alt", ""), about.get("labels", []))
         outputs.append(output)
         if caption:
             outputs.append(new_output("display_data", {"text/html": str(caption)}))
     cell.outputs = outputs
-
-
-def _labels(code: str, description: str) -> list[str]:
-    """A saved description leaves out the legend and the ticks, so we look for them in the code.
-
-    We leave out lines that only a run can tell, and a part of a title, unless it is surely a label.
-    """
-    texts = (text.split("\\n") for text in re.findall(r'"([^"\n]*)"', code))
-    labels = (" ".join(line for line in lines if "{" not in line) for lines in texts)
-    sure = re.findall(r'label="([^"]*)"', code) + re.findall(r'"(\w+)\\n', code)
-    return [label for label in labels if label not in description or label in sure]
 
 
 def for_jupyter(notebook: NotebookNode, language: str) -> NotebookNode:
