@@ -1,8 +1,10 @@
+import argparse
 import ast
 import contextlib
 import inspect
 import operator
 import re
+from importlib import import_module
 
 import pytest
 
@@ -10,6 +12,7 @@ import tokenlab as tl
 from tests.support import ROOT
 from tokenlab import chat, course, exercises, lm, measure, views
 from tokenlab.chat.tools import Tool
+from tokenlab.cli.commands import COMMANDS
 from tokenlab.exercises.catalog import by_lesson
 from tokenlab.pipeline.decoders import StreamDecoder
 from tokenlab.sources import corpus, texts
@@ -104,6 +107,17 @@ def test_every_documented_call_fits_the_code(page):
         and not any(fits(call, each, is_heading) for each in meanings(name) if callable(each))
     ]
     assert not wrong
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_an_option_after_a_command_is_one_that_it_takes(page):
+    for line in page.read_text(encoding="utf-8").splitlines():
+        named = set(re.findall(rf"(?:tokenlab|start\.py) ({'|'.join(COMMANDS)})\b", line))
+        if len(named) == 1:
+            (command,), parser = named, argparse.ArgumentParser()
+            getattr(import_module(f"tokenlab.cli.{command}"), f"{command}_arguments")(parser)
+            for option in re.findall(r"(?<=[ `])--[a-z][a-z-]+", line.partition(command)[2]):
+                assert option in parser.format_help(), line
 
 
 def test_the_readme_says_how_long_the_code_to_read_is():

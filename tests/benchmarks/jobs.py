@@ -2,6 +2,10 @@
 
 Each job prepares, untimed, and returns the work to time. Imports are inside the jobs, as this
 file also runs in an environment that holds nothing but another version of `tokenizers`.
+
+Encoding takes the text as one string, after loading (which builds each tool's tables) and one
+short text. Training reads it line by line; our 100 MB row is the whole `tokenlab train` command.
+A key press redraws the playground for 2,000 characters.
 """
 
 import base64

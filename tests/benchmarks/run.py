@@ -1,6 +1,8 @@
 """Time tokenlab beside the Rust and C++ tools, and print tables in Markdown.
 
 python -m tests.benchmarks.run [--only WORD] [--repeats N] [--tokenizers-1 PYTHON] [--release]
+
+--tokenizers-1 also races `tokenizers` 1.0, from an environment of its own. The tools take turns.
 """
 
 import argparse

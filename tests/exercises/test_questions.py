@@ -1,4 +1,8 @@
-"""The questions are well made, and every answer that can be computed is right."""
+"""The questions are well made, and every answer that can be computed is right.
+
+A question is an entry in notebooks/questions/NN.toml: `ask`, perhaps `code`, the `right` choice and
+three `wrong` ones, each with its reason. With `computed`, a test here runs the code.
+"""
 
 import tomllib
 

@@ -22,7 +22,7 @@ def test_gain_over_bpe_on_held_out_text():
     assert trained().vocab_size == plain.vocab_size == 4000
     assert trained().merges[: 3000 - 256] == plain.merges[: 3000 - 256]
     gain = 1 - len(trained().encode(HELD_OUT)) / len(plain.encode(HELD_OUT))
-    assert round(100 * gain, 1) == 16.7  # as docs/measures.md says
+    assert round(100 * gain, 1) == 16.7  # as lesson 08 shows
 
 
 def test_only_stage_two_crosses_spaces():
