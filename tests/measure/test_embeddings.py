@@ -12,7 +12,6 @@ from tokenizers import Tokenizer
 import tokenlab as tl
 from tests.support import fetched
 from tokenlab import course, measure
-from tokenlab.errors import Unavailable
 from tokenlab.formats.safetensors import read_tensors
 from tokenlab.measure import embeddings
 
@@ -193,7 +192,7 @@ def test_trained_vectors_equal_a_dense_computation():
 
 def test_without_the_download_the_course_says_so_and_labels_its_stand_in(monkeypatch):
     def absent(name):
-        raise Unavailable(name)
+        raise course.store.NotFetched(name)
 
     shown = []
     monkeypatch.setattr(course.store, "locate", absent)
