@@ -129,7 +129,7 @@ def test_a_space_goes_before_a_word_only_where_the_script_has_spaces():
         (lambda emb: emb.vector(" "), "no tokens"),
         (lambda emb: emb.vector("zebra"), "unknown"),
         (lambda emb: emb.vector(np.ones(3)), "2 finite numbers"),
-        (lambda emb: emb.similarity("a", "zero"), "'zero' has a zero vector"),
+        (lambda emb: emb.similarity("a", "zero"), "'zero' is a zero vector"),
         (lambda emb: emb.neighbours(np.zeros(2)), "zero vector"),
         (lambda emb: emb.neighbours("a", -1), "0 or more"),
         (lambda emb: emb.neighbours("a", by="angle"), "'cosine', 'dot' or 'distance'"),

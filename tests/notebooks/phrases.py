@@ -18,13 +18,15 @@ from tokenlab.views.kit.wording import FEW_WORDS, Wording
 SOURCES = [
     "views/*.py",
     *(f"views/kit/{name}.py" for name in ("chips", "panels", "saving", "tables")),
-    "course.py",
+    *("course.py", "errors.py"),
     "chat/dissection/*.py",
-    "chat/gemma.py",
     "chat/ollama*.py",
-    "lm/auditing.py",
-    "measure/explaining.py",
-    "pipeline/patterns.py",
+    *(f"chat/{name}.py" for name in ("arguments", "gemma", "media", "replies")),
+    *(f"chat/prompts/{name}.py" for name in ("inputs", "omissions", "rendering")),
+    *(f"lm/{name}.py" for name in ("auditing", "batching", "checks", "rules", "toy")),
+    *(f"measure/{name}.py" for name in ("comparison", "embeddings", "explaining", "sizes")),
+    *(f"pipeline/{name}.py" for name in ("added", "patterns", "tokenizer", "training")),
+    *(f"sources/{name}.py" for name in ("corpus", "corpus_files", "messages", "records", "rows")),
 ]
 # Labels that look like names in code, or that are made from such names.
 PARTS = ["structure", "text", "thought", "declaration", "call", "result", "media"]
@@ -40,7 +42,15 @@ CAUSES = [
     *("Check the connection.", "Wait a while.", "Then try again."),
     "Drag its tokenizer.json into the file list, and load that.",
 ]
+# Why the library `regex` refuses a pattern.
+BAD_PATTERNS = [
+    *("missing )", "unbalanced parenthesis", "unterminated character set", "nothing to repeat"),
+    *("multiple repeat", "bad character range", "bad escape {x2}", "unknown property"),
+    *("unknown extension", "min repeat greater than max repeat"),
+]
 ALSO = [
+    *(f"{fault} at position {{n1}}" for fault in BAD_PATTERNS),
+    *("{x1} turn: {x2}", "turn", "Best path: {x1}", "Best path to place {n1}: {x2}"),
     *("Across", "Up", "Merges", "Tokenizer", "Thinking", "Conversation", "Pasted", "Next message"),
     *("new", "Pre-tokenizer", "Chinese", "Press Train to use them.", "{n1} others"),
     *("read {n1} tokens in {n2} s", "wrote {n1} tokens in {n2} s"),

@@ -161,6 +161,34 @@ def test_a_lessons_phrases_come_from_its_code_and_its_outputs():
     assert found == ["Seen {n1} times", "| long |", "My word", "{x1} needs {n2} ids", "No ids"]
 
 
+def test_a_warning_and_an_error_of_ours_get_a_caption(tmp_path):
+    sources = [choosing("zh", "03") + "import tokenlab as tl", 'tl.train_bpe("aaa", 400);']
+    notebook = new_notebook(cells=[*map(new_code_cell, [*sources, "tl.ByteTokenizer().token(-1)"])])
+    NotebookClient(
+        notebook, allow_errors=True, resources={"metadata": {"path": tmp_path}}
+    ).execute()
+    (warning, warned), (error, failed) = (cell.outputs for cell in notebook.cells[1:])
+    assert "fills only 258" in warning.text and "只够学到 258 个词元" in warned.data["text/html"]
+    assert "with id -1" in error.evalue and "没有 ID 为 -1 的" in failed.data["text/html"]
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda: tl.ByteTokenizer().token(999),
+        lambda: tl.train_bpe("a", 300, pattern="(a"),
+        lambda: tl.train_bpe("a", 300, pattern="[a"),
+        lambda: tl.train_bpe("a", 3),
+        lambda: tl.chat.parse("<|tool_call>call:f{a:"),
+        lambda: tl.read_corpus("没有.txt"),
+    ],
+)
+def test_errors_that_widgets_show_have_no_english_sentence_left(fail):
+    with pytest.raises(tl.TokenlabError) as caught:
+        fail()
+    assert not re.search("[a-z]+ [a-z]+", phrases_of("zh", "03").say(str(caught.value)))
+
+
 def test_a_running_notebook_shows_chinese(tmp_path):
     sources = [
         choosing("zh", "03") + "import matplotlib.pyplot as plt\nfrom tokenlab import views",

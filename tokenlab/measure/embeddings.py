@@ -98,9 +98,9 @@ class Embeddings:
         for word in words:
             vector = self.vector(word)
             if not vector.any():
-                what = f"{word!r} has" if isinstance(word, str) else "This is"
+                what = repr(word) if isinstance(word, str) else "This"
                 raise TokenlabError(
-                    f"{what} a zero vector in {self.name}, so it has no direction to compare. "
+                    f"{what} is a zero vector in {self.name}, so it has no direction to compare. "
                     "Try a word that occurred in training."
                 )
             rows.append(vector / np.linalg.norm(vector))

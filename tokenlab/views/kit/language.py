@@ -1,10 +1,12 @@
 """Choose the language of a running notebook."""
 
 import sys
+import warnings
 from collections import deque
 from functools import cache
 from typing import Any
 
+from tokenlab.errors import TokenlabError
 from tokenlab.sources import translations
 from tokenlab.views.kit import plots, wording
 
@@ -57,11 +59,21 @@ class _Overheard:
 
 @cache
 def _caption_prints(shell: Any) -> None:
+    """After each cell, say again what it printed, what it warned of, and an error of ours."""
     from IPython.display import display
 
     sys.stdout = stream = _Overheard(sys.stdout)
+    show_warning = warnings.showwarning
 
-    def caption(_result: object) -> None:
+    def overheard(message: Warning | str, *place: Any, **options: Any) -> None:
+        stream.heard.append(f"\n{message}\n")
+        show_warning(message, *place, **options)
+
+    warnings.showwarning = overheard
+
+    def caption(result: Any) -> None:
+        if isinstance(error := getattr(result, "error_in_exec", None), TokenlabError):
+            stream.heard.append(f"\n{error}")
         if wording.chosen and (said := wording.chosen.under_print("".join(stream.heard))):
             display({"text/html": str(said)}, raw=True)
         stream.heard.clear()

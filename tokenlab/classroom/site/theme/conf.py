@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from docutils import nodes
+from sphinx import locale
 
 from tokenlab.classroom.site import playground
 from tokenlab.sources.translations import sayings
@@ -50,6 +51,7 @@ def setup(app: Any) -> None:
     if "playground" in facts:
         context = playground.for_template(facts["playground"]["downloads"], facts["language"])
         app.connect("html-collect-pages", lambda _: [("playground", context, "playground.html")])
-    app.connect(
-        "html-page-context", lambda _a, _p, _t, context, _d: context.update(site=facts, say=say)
-    )
+    # The theme asks Sphinx to translate these, and Sphinx does not know them.
+    ours = {"Next": say("Next"), "Previous": say("Previous"), "On this page": say("On this page")}
+    names = {"site": facts, "say": say, "_": lambda text: ours.get(text) or str(locale._(text))}
+    app.connect("html-page-context", lambda _a, _p, _t, context, _d: context.update(names))
