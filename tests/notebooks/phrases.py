@@ -23,7 +23,7 @@ SOURCES = [
     "chat/ollama*.py",
     *(f"chat/{name}.py" for name in ("arguments", "gemma", "media", "replies")),
     *(f"chat/prompts/{name}.py" for name in ("inputs", "omissions", "rendering")),
-    *(f"lm/{name}.py" for name in ("auditing", "batching", "checks", "rules", "toy")),
+    *(f"lm/{name}.py" for name in ("auditing", "batching", "checks", "packing", "rules", "toy")),
     *(f"measure/{name}.py" for name in ("comparison", "embeddings", "explaining", "sizes")),
     *(f"pipeline/{name}.py" for name in ("added", "patterns", "tokenizer", "training")),
     *(f"sources/{name}.py" for name in ("corpus", "corpus_files", "messages", "records", "rows")),
@@ -50,6 +50,7 @@ BAD_PATTERNS = [
 ]
 ALSO = [
     *(f"{fault} at position {{n1}}" for fault in BAD_PATTERNS),
+    *("The ids", "{x1} No entry fits {x2}."),  # as lessons 16 and 01 show them
     *("{x1} turn: {x2}", "turn", "Best path: {x1}", "Best path to place {n1}: {x2}"),
     *("Across", "Up", "Merges", "Tokenizer", "Thinking", "Conversation", "Pasted", "Next message"),
     *("new", "Pre-tokenizer", "Chinese", "Press Train to use them.", "{n1} others"),
@@ -61,6 +62,8 @@ ALSO = [
     *(f"{part} {{n1}}" for part in PARTS),
     *CAUSES,
 ]
+# Parts of errors that would fit a lesson's own labels and example texts too.
+TOO_GENERAL = {"{x1} is {x2}", "{x1} is a {x2}", "is {x1}", "True", "False", "None"}
 NOT_SHOWN = {"style", "layout", "textcoords", "xycoords", "loc", "color", "transform", "d", "ha"}
 # A model's name, a colour, or one of matplotlib's settings.
 SETTING = re.compile(r"[\w.#-]*[\d#][\w.-]*|[a-z]{2}|auto|bold|center|color|equal|normal|white")
@@ -153,7 +156,8 @@ def shared():
     found = (key for file in files for key in keys_in(file.read_text(encoding="utf-8")))
     languages = json.loads((ROOT / "data/parallel/languages.json").read_bytes()).values()
     from_data = [RECORDED.label, *(language["name"] for language in languages)]
-    texts = [*ALSO, *filter(is_prose, found), *from_data]
+    found = (key for key in found if is_prose(key) and key.rstrip(".") not in TOO_GENERAL)
+    texts = [*ALSO, *found, *from_data]
     return list({key.rstrip("."): key for key in texts}.values())
 
 

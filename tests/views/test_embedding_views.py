@@ -38,7 +38,7 @@ def explored(emb, words):
         ("", "Type some words"),
         ("a", "2 or more words"),
         ("a b", "Any two points lie on a line"),
-        ("a，0 b c", "'0' has a zero vector"),
+        ("a，0 b c", "'0' is a zero vector"),
         ("ab c d", "ab = a + b"),
         ("ab ba", "same vector"),
         (" ".join("abcdefghijklm"), "first 12 words"),
