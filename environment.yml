@@ -17,7 +17,6 @@ dependencies:
   - jinja2>=3.1.6
   - jsonschema>=4.18
   - jupyterlab>=4.2
-  - jupyterlab-deck>=0.2
   - lazy_loader>=0.4
   - linkify-it-py>=2.0
   - matplotlib-base>=3.10
@@ -42,4 +41,4 @@ dependencies:
   - wcwidth>=0.2.13
   - wheel>=0.46
   - pip:
-      - -e .[test]  # which also brings text2qti and JupyterLab's Chinese menus
+      - -e .[test]  # which also brings text2qti, and JupyterLab's slides and Chinese menus

@@ -25,7 +25,8 @@ def test_the_conda_environment_asks_for_the_same_packages():
     same = [re.sub("-base|-core", "", line) for line in listed]  # conda's leaner builds
     # What only Linux needs comes through pip, which reads the markers.
     usual = [line.split(";")[0] for line in wanted_on("darwin", "arm64")]
-    by_pip = ("text2qti", "jupyterlab-language-pack")  # not on conda-forge
+    # Some mirrors of conda-forge lack these.
+    by_pip = ("text2qti", "jupyterlab-deck", "jupyterlab-language-pack")
     usual = [line for line in usual if not line.startswith(by_pip)]
     assert same == [f"python{PROJECT['requires-python']}", *usual]
 
