@@ -58,6 +58,9 @@ ALSO = [
     *("channel", "draft", "string", "done", "error"),  # the parser's other states
     *("{n1} of {n2}", "✓ {n1} of {n2}", "✗ {n1} of {n2}", "lost"),
     *(f"{{x1}} ({status}){more}" for status in NOT_PASSED for more in ("", ", {x2}")),
+    *("{x1}: cut off before its closing token", "{x1}: never closed, because {x2} comes first"),
+    "{x1} closes nothing: no turn is open",  # a reader who types <turn|> has typed "turn" too
+    "This JSON cannot be read at line {n1}, character {n2}.",
     *PARTS,
     *(f"{part} {{n1}}" for part in PARTS),
     *CAUSES,
@@ -70,6 +73,7 @@ SETTING = re.compile(r"[\w.#-]*[\d#][\w.-]*|[a-z]{2}|auto|bold|center|color|equa
 CODE = re.compile(
     r"[a-z]:[^ /]|\dpx|\(\?|\\[a-zA-Z]|[<>]\S|^\W*\w+[_.(]\S+$|^[A-Z_\d]+$|^[%^]|^M\{|^translate\("
 )
+PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]+(?=[ .,]|$)")
 
 
 def spellings(node):
@@ -147,7 +151,10 @@ def labels_in(code):
 
 
 def is_prose(key):
-    return not CODE.search(key) and bool(re.search(r"^[A-Z][a-z]+\W?$| ", key))
+    if CODE.search(key):
+        # A sentence may quote code. A Jinja template has plain words too.
+        return len(PLAIN_WORD.findall(key)) >= 3 and "{%" not in key
+    return bool(re.search(r"^[A-Z][a-z]+\W?$| ", key))
 
 
 @cache

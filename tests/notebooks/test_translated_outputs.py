@@ -145,10 +145,13 @@ def test_labels_of_one_word_or_two_lines_are_found(code, key):
         "2 of 2",
         "a_b (not attempted), c_d (failed), e_f (not attempted)",
         tl.chat.gemma.RECORDED.label,
+        "turn: cut off before its closing token",
+        "user turn: cut off before its closing token",
+        "Line 1 has a result, but no call. Put a 'call:' before it.",
     ],
 )
 def test_labels_that_are_put_together_or_come_from_data_are_translated(english):
-    assert not re.search("of|attempted|failed", phrases_of("zh", "21").say(english))
+    assert not re.search("of|attempted|failed|turn|before", phrases_of("zh", "21").say(english))
 
 
 def test_a_lessons_phrases_come_from_its_code_and_its_outputs():

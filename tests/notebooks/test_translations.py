@@ -5,6 +5,7 @@ import re
 import shutil
 
 import nbformat
+import polib
 import pytest
 from nbclient import NotebookClient
 
@@ -26,6 +27,16 @@ from tokenlab.sources import translations
 
 FILES = sorted(translations.FOLDER.rglob("*.po"))
 START = "00_start_here.ipynb"
+
+
+def test_questions_and_exercises_translate_the_same_english_alike():
+    """They are read into one table, so a choice could get the wording of another lesson."""
+    first = {}
+    for file in FILES:
+        if file.parent.name in ("questions", "exercises"):
+            for entry in polib.pofile(str(file)).translated_entries():
+                key = (file.parent.parent.name, entry.msgid)
+                assert first.setdefault(key, entry.msgstr) == entry.msgstr, file
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda f: str(f.relative_to(translations.FOLDER)))
