@@ -13,12 +13,7 @@ from tests.classroom.test_homework import LONGEST, rows
 from tests.notebooks import translate
 from tests.notebooks.lessons import LESSONS, read
 from tokenlab.classroom.copies import copy_lessons
-from tokenlab.classroom.editions import (
-    choosing,
-    edition,
-    for_jupyter,
-    short_name,
-)
+from tokenlab.classroom.editions import choosing, edition, for_jupyter, short_name
 from tokenlab.classroom.notebooks import has_tag
 from tokenlab.classroom.routes import read_route
 from tokenlab.classroom.routes.slides import lecture

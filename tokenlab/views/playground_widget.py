@@ -14,9 +14,7 @@ from tokenlab.sources import models, store
 from tokenlab.sources.catalog import CATALOG, suggestion
 from tokenlab.sources.models import HOMEMADE
 from tokenlab.views.kit import Html, note, tag
-from tokenlab.views.kit.chips import (
-    side_by_side,
-)
+from tokenlab.views.kit.chips import side_by_side
 from tokenlab.views.kit.panels import Panel
 
 TITLE_WIDTH = "5.5em"  # of "Text" and of the titles of the tick boxes, so that they line up

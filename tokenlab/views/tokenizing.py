@@ -8,14 +8,7 @@ from tokenlab.errors import checked_text
 from tokenlab.pipeline.steps import Step
 from tokenlab.pipeline.tokenizer import Tokenizer, check_tokenizer
 from tokenlab.views.kit import GREY, PALETTE, Html, beside, note, stack, tag, tint
-from tokenlab.views.kit.chips import (
-    LONGEST_CHIP,
-    chip,
-    framed,
-    shortened,
-    tokens,
-    visible,
-)
+from tokenlab.views.kit.chips import LONGEST_CHIP, chip, framed, shortened, tokens, visible
 from tokenlab.views.kit.drawing import card, shape, text_width
 from tokenlab.views.kit.tables import table
 

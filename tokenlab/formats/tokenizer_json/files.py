@@ -6,13 +6,7 @@ from typing import Any
 
 from tokenlab.errors import TokenlabError
 from tokenlab.formats.tokenizer_json import models, post_processors, steps, versions
-from tokenlab.formats.tokenizer_json.fields import (
-    Json,
-    flattened,
-    get,
-    malformed,
-    unsupported,
-)
+from tokenlab.formats.tokenizer_json.fields import Json, flattened, get, malformed, unsupported
 from tokenlab.formats.tokenizer_json.settings import (
     CONFIG,
     ROLES,

@@ -31,12 +31,7 @@ from tokenlab.pipeline.characters import class_of
 from tokenlab.pipeline.decoders import Decoder, MarkedSpaces, SpaceBetween, SpacedPieces
 from tokenlab.pipeline.normalizers import Prepend, Replace, Strip
 from tokenlab.pipeline.patterns import GPT2, NAMED, WELL_KNOWN, ByPattern
-from tokenlab.pipeline.pre_tokenizers import (
-    AtWhitespace,
-    Keep,
-    SplitBefore,
-    StartWith,
-)
+from tokenlab.pipeline.pre_tokenizers import AtWhitespace, Keep, SplitBefore, StartWith
 from tokenlab.pipeline.steps import Rewrite, Split, Step
 from tokenlab.pipeline.superbpe import NUMBERS
 from tokenlab.pipeline.tokenizer import Tokenizer

@@ -3,12 +3,8 @@
 import html
 import unicodedata
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from tokenlab.views.kit import Html, picture
-
-if TYPE_CHECKING:
-    pass
 
 INK = "#222"
 
