@@ -110,3 +110,8 @@ def test_what_counts_as_the_same(got, expected, same):
 def test_check_explains_its_misuse(answer, cause):
     with pytest.raises(tl.TokenlabError, match=cause):
         check(answer)
+
+
+def test_a_misspelt_name_gets_its_own_hint_and_not_the_exercises():
+    result = LAST.check(lambda items: itemz[-1])  # noqa: F821
+    assert result.remark.startswith("Python does not know the name `itemz`.")

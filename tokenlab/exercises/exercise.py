@@ -18,6 +18,7 @@ Caller = Callable[[tuple, float | None], Attempt]
 ENDLESS = "Look for a loop that never ends, or a method that tries far too many possibilities."
 HIDDEN = "The check does not show what your function prints. To see that, call it yourself."
 NO_RETURN = "Your function returned None. Does it end with `return`?"
+UNKNOWN_NAME = "Python does not know the name `{name}`. Check its spelling, or define it first."
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class AnswerKey:
         """The hint of the known mistake that is most like this function, and fails as it does."""
         if _is_too_slow(got):
             return say(ENDLESS)
+        if isinstance(got, Raised) and got.missing:
+            return say(UNKNOWN_NAME).format(name=got.missing)
         agree, wrong = self.exercise.agree, self.wrong_answers
         alike = [hint for hint in wrong if at < len(wrong[hint]) and agree(got, wrong[hint][at])]
         if len(alike) > 1:
